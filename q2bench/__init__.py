@@ -1,0 +1,1 @@
+"""Compare representation methods for pixel-based reinforcement learning."""

@@ -1,0 +1,4 @@
+from q2bench.cli import main
+
+if __name__ == "__main__":
+    main()

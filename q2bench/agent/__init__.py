@@ -1,0 +1,1 @@
+"""SAC, and the one place where a method's objectives are optimised."""

@@ -1,0 +1,37 @@
+"""Building a run's agent from its seed, and saving it."""
+
+from pathlib import Path
+
+import torch
+
+from q2bench.agent.agent import Agent
+from q2bench.agent.sac import Backbone
+from q2bench.config import RunSpec
+from q2bench.files import written_aside
+from q2bench.methods import registry
+from q2bench.methods.base import Setup
+from q2bench.seeds import Stream, derive_seed
+
+AGENT_FORMAT_VERSION = 1
+
+
+def build_agent(spec: RunSpec, observation_shape: tuple[int, ...], action_dim: int, device: torch.device) -> Agent:
+    """Weights are drawn on the CPU, so that a seed gives the same ones on every device."""
+    config, seed = spec.settings.agent, spec.key.seed
+    setup = Setup(observation_shape, action_dim, config.latent_dim, config.discount, spec.settings.env.action_repeat)
+    method_class = registry.load(spec.code)
+
+    torch.manual_seed(derive_seed(seed, Stream.METHOD_WEIGHTS))
+    method = method_class(method_class.Params.model_validate(spec.params), setup)
+    torch.manual_seed(derive_seed(seed, Stream.BACKBONE_WEIGHTS))
+    backbone = Backbone(config, setup, method.latent_map)
+
+    torch.manual_seed(derive_seed(seed, Stream.METHOD))
+    generator = torch.Generator(device).manual_seed(derive_seed(seed, Stream.BACKBONE))
+    return Agent(backbone.to(device), method.to(device), config, generator)
+
+
+def save_agent(agent: Agent, spec: RunSpec, path: Path) -> None:
+    weights = {name: tensor.cpu() for name, tensor in agent.state_dict().items()}
+    with written_aside(path) as draft:
+        torch.save({"format_version": AGENT_FORMAT_VERSION, "config": spec.config(), "weights": weights}, draft)

@@ -1,0 +1,1 @@
+"""Video clips: decoding them, and the clip set that holds their frames."""

@@ -1,0 +1,67 @@
+"""A dm_control task with action repeat and a background."""
+
+import logging
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+from dm_control import suite
+from dm_control.rl.control import FLAT_OBSERVATION_KEY
+
+from q2bench.clips.store import ClipSet
+from q2bench.config import Background, EnvConfig
+from q2bench.envs.observers import PixelObserver, StateObserver
+
+# Loading cheetah warns of a deprecated attribute in dm_control's own model, which no user can act on.
+logging.getLogger("absl").addFilter(lambda record: "settotalmass" not in record.getMessage())
+
+
+class Step(NamedTuple):
+    frame: np.ndarray
+    reward: float
+    last: bool
+    """The time limit was reached. No suite task ends in any other way."""
+
+
+class Env:
+    """An episode depends on its seed and its actions alone, never on the episodes before it."""
+
+    def __init__(self, task: str, config: EnvConfig, background: Background, clip_sets: Mapping[str, ClipSet]) -> None:
+        domain, name = task.split("-")
+        self._env = suite.load(domain, name, environment_kwargs={"flat_observation": True})
+        self.physics = self._env.physics
+        self._repeat = config.action_repeat
+        actions = self._env.action_spec()
+        self.action_dim: int = actions.shape[0]
+        self._action_centre = (actions.maximum + actions.minimum) / 2
+        self._action_reach = (actions.maximum - actions.minimum) / 2
+        self._observer = (
+            PixelObserver(self.physics, domain, config, background, clip_sets)
+            if config.observation == "pixels"
+            else StateObserver(background)
+        )
+
+    def reset(self, seed: int) -> np.ndarray:
+        """The first frame. The body's start does not depend on the background."""
+        for_task, for_background = np.random.SeedSequence(seed).spawn(2)
+        self._env.task.random.seed(for_task.generate_state(4))
+        self._observer.reset(np.random.default_rng(for_background))
+        return self._observer.observe(self._env.reset().observation[FLAT_OBSERVATION_KEY])
+
+    def step(self, action: np.ndarray) -> Step:
+        """Hold an action from [−1, 1] for the repeat, summing the rewards."""
+        control = self._action_centre + self._action_reach * action
+        reward = 0.0
+        for _ in range(self._repeat):
+            time_step = self._env.step(control)
+            reward += float(time_step.reward)
+            if time_step.last():
+                break
+        return Step(self._observer.observe(time_step.observation[FLAT_OBSERVATION_KEY]), reward, time_step.last())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Under OSMesa, a context left open raises when the interpreter exits.
+        self.physics.free()

@@ -1,0 +1,76 @@
+"""Choosing the OpenGL back end. `python -m q2bench.envs.gl` tries the one that MUJOCO_GL names."""
+
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+from q2bench.errors import InputError
+
+PROBE_SECONDS = 120
+INSTALL_MESA = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri"
+SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast")
+
+
+class Backend(NamedTuple):
+    name: str
+    renderer: str
+
+    @property
+    def is_software(self) -> bool:
+        return any(name in self.renderer.lower() for name in SOFTWARE_RENDERERS)
+
+
+NO_RENDERING = Backend("off", "none")
+
+
+def choose() -> Backend:
+    """The first back end that draws a frame. Each is tried in a process of its own, since a bad one can crash or hang."""
+    chosen = os.environ.get("MUJOCO_GL")
+    failures = []
+    for name in [chosen] if chosen else ["egl", "osmesa", "glfw"]:
+        command = [sys.executable, "-P", "-m", __spec__.name]
+        try:
+            probe = subprocess.run(
+                command, env=os.environ | {"MUJOCO_GL": name}, capture_output=True, text=True, timeout=PROBE_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            failures.append(f"{name}: no frame in {PROBE_SECONDS} s")
+            continue
+        if probe.returncode == 0:
+            return Backend(name, probe.stdout.strip().splitlines()[-1])
+        failures.append(f"{name}: {(probe.stderr.strip() or 'crashed').splitlines()[-1]}")
+    remedy = "Unset MUJOCO_GL to let Q2Bench choose" if chosen else f"Install Mesa (on Debian or Ubuntu: {INSTALL_MESA})"
+    raise InputError("\n  ".join([f"OpenGL cannot draw a frame here. {remedy}.", *failures]))
+
+
+def use(backend: Backend, threads: int) -> None:
+    """Set this process up to render. dm_control reads these variables when it is imported."""
+    os.environ["MUJOCO_GL"] = backend.name
+    # The camera makes GL calls of its own, which must stay on the thread that holds the context.
+    os.environ["DISABLE_RENDER_THREAD_OFFLOADING"] = "1"
+    # Mesa would start a thread for every core in every run. 0 draws on the calling thread.
+    os.environ.setdefault("LP_NUM_THREADS", str(threads if threads > 1 else 0))
+
+
+def _probe() -> str:
+    use(Backend(os.environ["MUJOCO_GL"], "unknown"), threads=1)
+    from dm_control import mujoco
+    from OpenGL import GL
+
+    physics = mujoco.Physics.from_xml_string("<mujoco><worldbody><geom size='1'/></worldbody></mujoco>")
+    try:
+        if not physics.render(32, 32).any():
+            raise RuntimeError("the frame is black")
+        with physics.contexts.gl.make_current():
+            return GL.glGetString(GL.GL_RENDERER).decode()
+    finally:
+        physics.free()
+
+
+if __name__ == "__main__":
+    try:
+        print(_probe())
+    except Exception as error:
+        print(f"{type(error).__name__}: {' '.join(str(error).split())}", file=sys.stderr, flush=True)
+        os._exit(1)  # A half-made context would bury this line under its own errors at exit.

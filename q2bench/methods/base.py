@@ -1,0 +1,74 @@
+"""The contract between a method and the agent that holds it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from q2bench.config import Section
+from q2bench.methods.batch import Batch
+from q2bench.methods.params import MethodParams
+
+Loss = tuple[Tensor, dict[str, Tensor]]
+"""A scalar to minimise, and scalars to log. One named "distance" is also logged as a share of the method's bound."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a method knows of the run that it is in."""
+
+    observation_shape: tuple[int, ...]
+    action_dim: int
+    latent_dim: int
+    discount: float
+    reward_span: float
+    """r_max − r_min for one agent step."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A loss and where its gradient goes. It reaches `trains`, the encoder if `shapes_encoder`, and nothing else."""
+
+    name: str
+    loss: Callable[[Batch], Loss]
+    trains: Sequence[nn.Module | nn.Parameter] = ()
+    shapes_encoder: bool = False
+    every: int = 1
+    weight_decay: float = 0.0
+
+
+class Method(nn.Module):
+    """Networks and objectives. The agent owns the optimisers, routes the gradients and moves every `Target`."""
+
+    Params: ClassVar[type[Section]] = MethodParams
+
+    def __init__(self, params: Any, setup: Setup) -> None:
+        super().__init__()
+        self.params = params
+        self.setup = setup
+
+    def objectives(self) -> list[Objective]:
+        raise NotImplementedError(f"{type(self).__name__} must define objectives()")
+
+    def latent_map(self, default: nn.Module) -> nn.Module:
+        """The last stage of the encoder and of its target copy. The default is LayerNorm, then tanh."""
+        return default
+
+    @property
+    def largest_reward_gap(self) -> float:
+        """The most that the reward term can add to the distance's target."""
+        return self.setup.reward_span
+
+    @property
+    def bound(self) -> float:
+        """The diameter that the true distance cannot exceed (Lemmas 3.1 and 3.3)."""
+        return self.largest_reward_gap / (1 - self.setup.discount)
+
+
+class BootstrappedMetric(Method):
+    """A method whose distance is fitted to a target computed from that same distance."""
+
+    def td_target(self, reward_gap: Tensor, next_distance: Tensor) -> Tensor:
+        target = reward_gap + self.setup.discount * next_distance
+        return target.clamp(max=self.bound) if self.params.clamp_target else target

@@ -1,0 +1,45 @@
+"""The built-in methods' `params`. They stand apart from the methods so that validating a suite needs no torch."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from q2bench.config import Section
+
+
+class MethodParams(Section):
+    weight: NonNegativeFloat = 1.0
+    """Multiplies the step that the method takes on the encoder."""
+
+
+class BootstrappedParams(MethodParams):
+    """For a distance that is fitted to a target computed from itself, and so can run away."""
+
+    clamp_target: bool = False
+
+
+class MICoParams(BootstrappedParams):
+    beta: NonNegativeFloat = 0.1
+
+
+class SiameseParams(BootstrappedParams):
+    hidden_dim: int = Field(1024, ge=1, le=16_384)
+    embedding_dim: int = Field(32, ge=1, le=16_384)
+
+
+class Q2Params(SiameseParams):
+    pairs: PositiveInt | Literal["all"] = "all"
+    actor_interval: PositiveInt = 1
+    metric_interval: PositiveInt = 1
+    input_noise: NonNegativeFloat = 0.0
+    huber_reward: bool = False
+
+
+class ModelParams(MethodParams):
+    """For methods that learn a latent model."""
+
+    hidden_dim: int = Field(512, ge=1, le=16_384)
+
+
+class SimSRParams(ModelParams):
+    ensemble: int = Field(5, ge=1, le=100)

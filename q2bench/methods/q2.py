@@ -1,0 +1,81 @@
+"""Q²-learning (Liao, Zhang and Yu, AAAI 2023): a policy-independent distance between state-action pairs.
+
+    Tᵢⱼ = |Δrᵢⱼ| + γ ‖φ̂(ẑ′ᵢ, a*) − φ̂(ẑ′ⱼ, a*)‖₁          a* = ψ(ẑ′ᵢ, ẑ′ⱼ)
+    L_φ = meanᵢⱼ (‖φ(zᵢ, aᵢ) − sg φ(zⱼ, aⱼ)‖₁ − Tᵢⱼ)²
+    L_ψ = −meanᵢⱼ ‖φ(zᵢ, aᵢⱼ) − sg φ(zⱼ, aᵢⱼ)‖₁            aᵢⱼ = ψ(zᵢ, zⱼ)
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from q2bench.methods.base import BootstrappedMetric, Loss, Objective, Setup
+from q2bench.methods.batch import Batch
+from q2bench.methods.maths import Pairs, huber, l1, one_sided
+from q2bench.methods.params import Q2Params
+from q2bench.networks import MLP, Target
+
+
+class Q2(BootstrappedMetric):
+    Params = Q2Params
+    params: Q2Params
+    encoder_objective = "phi"
+
+    def __init__(self, params: Q2Params, setup: Setup) -> None:
+        super().__init__(params, setup)
+        self.phi = MLP(setup.latent_dim + setup.action_dim, params.hidden_dim, params.embedding_dim)
+        self.psi = MLP(2 * setup.latent_dim, params.hidden_dim, setup.action_dim)
+        self.phi_target = Target(self.phi, every=params.metric_interval * params.actor_interval)
+
+    def objectives(self) -> list[Objective]:
+        shaping = self.encoder_objective
+        return [
+            Objective("phi", self.phi_loss, [self.phi], shaping == "phi", every=self.params.metric_interval),
+            Objective("psi", self.psi_loss, [self.psi], shaping == "psi", every=self.phi_target.every),
+        ]
+
+    def phi_loss(self, batch: Batch) -> Loss:
+        pairs = Pairs(batch.z, self.params.pairs)
+        with torch.no_grad():
+            next_distance = pairs.map(partial(self.state_distance, self.phi_target), batch.next_z_target)
+            target = self.td_target(self.reward_gap(pairs.gap(batch.reward)), next_distance)
+        inputs = torch.cat([batch.z, batch.action], dim=-1)
+        if self.params.input_noise:  # Drawn for each pair, so φ can no longer run on just N rows.
+            distance = pairs.map(partial(self.distance, self.phi), inputs)
+        else:
+            distance = l1(*pairs.sides(self.phi(inputs)))
+        loss = one_sided(pairs.mean((distance - target).square()))
+        return loss, {"distance": pairs.mean(distance), "target": pairs.mean(target)}
+
+    def psi_loss(self, batch: Batch) -> Loss:
+        pairs = Pairs(batch.z, self.params.pairs)
+        z = batch.z if self.encoder_objective == "psi" else batch.z.detach()
+        return one_sided(-pairs.mean(pairs.map(partial(self.state_distance, self.phi), z))), {}
+
+    def state_distance(self, phi: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+        """The distance under the one action that ψ expects to tell x and y apart best."""
+        action = self.psi(x + y, (x - y).abs()).tanh()
+        return self.distance(phi, torch.cat([x, action], dim=-1), torch.cat([y, action], dim=-1))
+
+    def distance(self, phi: nn.Module, x_a: Tensor, y_b: Tensor) -> Tensor:
+        return l1(phi(self.noisy(x_a)), phi(self.noisy(y_b)))
+
+    def noisy(self, inputs: Tensor) -> Tensor:
+        if not self.params.input_noise:
+            return inputs
+        return (inputs + self.params.input_noise * torch.randn_like(inputs)).clamp(-1, 1)
+
+    def reward_gap(self, difference: Tensor) -> Tensor:
+        return huber(difference) if self.params.huber_reward else difference.abs()
+
+    @property
+    def largest_reward_gap(self) -> float:
+        # H(x) = x − ½ from x = 1 on, and an agent step's rewards span at least 1.
+        return self.setup.reward_span - (0.5 if self.params.huber_reward else 0)
+
+
+class Q2A(Q2):
+    """The paper's ablation: L_ψ shapes the encoder in place of L_φ."""
+
+    encoder_objective = "psi"

@@ -1,0 +1,1 @@
+"""One run: its loop, evaluation, replay and checkpoints."""

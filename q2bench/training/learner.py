@@ -1,0 +1,56 @@
+"""The agent, its environment and its replay, advanced one agent step at a time."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from q2bench.agent.build import build_agent
+from q2bench.config import RunSpec
+from q2bench.envs.env import Env
+from q2bench.seeds import Stream, derive_seed
+from q2bench.training.episode import Episode
+from q2bench.training.replay import Replay
+
+
+class Learner:
+    def __init__(self, spec: RunSpec, env: Env, device: torch.device) -> None:
+        self.spec, self.env = spec, env
+        settings = spec.settings
+        self.episodes_done = 0
+        self.episode = self._begin_episode()
+        self.agent = build_agent(spec, self.episode.observation.shape, env.action_dim, device)
+        capacity = min(settings.train.replay_capacity, settings.agent_steps)
+        first_frame = self.episode.first_frame
+        self.replay = Replay(capacity, settings.env.stack, settings.env.episode_length, first_frame, env.action_dim)
+        self.replay.start(first_frame)
+        self.replay_rng = np.random.default_rng(derive_seed(spec.key.seed, Stream.REPLAY))
+        self.action_rng = np.random.default_rng(derive_seed(spec.key.seed, Stream.RANDOM_ACTIONS))
+
+    @property
+    def agent_steps(self) -> int:
+        return self.replay.transitions_added
+
+    def step(self) -> tuple[dict[str, Tensor], float | None]:
+        """Act, update, simulate, store: in that order a GPU updates while the CPU simulates.
+
+        Returns the update's scalars, and the episode's return if this step ended it.
+        """
+        train = self.spec.settings.train
+        if self.agent_steps < train.initial_steps:
+            action, scalars = self.action_rng.uniform(-1, 1, self.env.action_dim).astype(np.float32), {}
+        else:
+            action = self.agent.act(self.episode.observation, explore=True)
+            scalars = self.agent.update(self.replay.sample(train.batch_size, self.replay_rng, self.agent.device))
+        frame, reward, last = self.episode.step(action)
+        self.replay.add(action, reward, frame)
+        if not last:
+            return scalars, None
+        episode_return = self.episode.total_reward
+        self.episodes_done += 1
+        self.episode = self._begin_episode()
+        self.replay.start(self.episode.first_frame)
+        return scalars, episode_return
+
+    def _begin_episode(self) -> Episode:
+        seed = derive_seed(self.spec.key.seed, Stream.TRAINING_EPISODE, self.episodes_done)
+        return Episode(self.env, seed, self.spec.settings.env.stack)
