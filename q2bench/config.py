@@ -18,7 +18,7 @@ AsList = BeforeValidator(lambda value: value if isinstance(value, list | tuple) 
 
 
 class Section(BaseModel):
-    """Validated, immutable settings. A key added later must default to the earlier behaviour: see `RunSpec.identity`."""
+    """Validated, immutable settings. A key added later must default to the old behaviour: see `RunSpec.identity`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -89,6 +89,11 @@ class Settings(Section):
     def agent_steps(self) -> int:
         return self.train.steps // self.env.action_repeat
 
+    @property
+    def replay_size(self) -> int:
+        """The most transitions that replay will hold."""
+        return min(self.train.replay_capacity, self.agent_steps)
+
 
 class Background(Section):
     name: str
@@ -101,6 +106,10 @@ class Background(Section):
     @property
     def is_video(self) -> bool:
         return self.source not in BUILT_IN_BACKGROUNDS
+
+    @property
+    def extra_state_dims(self) -> int:
+        return self.dims if self.source == "noise" else 0
 
 
 @dataclass(frozen=True)
@@ -146,8 +155,13 @@ class RunSpec:
     background: Background
     code: MethodCode
     params: Mapping[str, Any]
-    default_params: Mapping[str, Any]
+    changed_params: frozenset[str]
+    """The params that are not at their default."""
     eval_backgrounds: tuple[Background, ...] = ()
+
+    @property
+    def clip_set_names(self) -> set[str]:
+        return {background.source for background in (self.background, *self.eval_backgrounds) if background.is_video}
 
     def config(self) -> dict[str, Any]:
         """The resolved config, as `--dry-run --json` prints it and `run.h5` keeps it."""
@@ -166,7 +180,7 @@ class RunSpec:
         """
         source = self.background.source
         sections = self.settings.model_dump(mode="json", exclude=_NO_EFFECT_ON_NUMBERS, exclude_defaults=True)
-        sections["params"] = {k: v for k, v in self.params.items() if (k, v) not in self.default_params.items()}
+        sections["params"] = {name: self.params[name] for name in sorted(self.changed_params)}
         sections["background_options"] = self.background.model_dump(exclude={"name", "source"}, exclude_defaults=True)
         return {
             **dotted(sections),

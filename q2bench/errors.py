@@ -1,11 +1,21 @@
 """The one error that users see without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class InputError(Exception):
     """Bad input. The message names the file or option, the cause and the remedy."""
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put `where`, a file and line or an option, in front of any InputError from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -1,9 +1,10 @@
 """The results folder, and `run.h5`: the record of one run."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,10 @@ from q2bench.errors import InputError
 from q2bench.files import written_aside
 
 FORMAT_VERSION = 1
-RECORD, AGENT, CHECKPOINT, LOG, PLAN = "run.h5", "agent.pt", "checkpoint", "log.txt", "plan.json"
-RECORDS_IN_SUITE = f"[!.]*/*/*/seed-*/{RECORD}"
+# In a run's folder:
+RECORD, AGENT, LOG, CHECKPOINT, TENSORBOARD = "run.h5", "agent.pt", "log.txt", "checkpoint", "tensorboard"
+# In a suite's folder:
+PLAN = "plan.json"
 
 
 class Status(StrEnum):
@@ -67,9 +70,13 @@ class Record:
         series.step.append(step)
         series.value.append(value)
 
-    def has_reached(self, steps: int) -> bool:
-        """Whether it made the last agent step at or before `steps`."""
-        return self.step + self.config["env"]["action_repeat"] > steps
+    def keep(self, is_evaluated: Callable[[int], bool], up_to: int) -> None:
+        """Forget all after the step `up_to`, and evaluations at steps that `is_evaluated` denies."""
+        for columns in (self.eval, *self.eval_on.values(), *self.train.values()):
+            kept = [step <= up_to and (isinstance(columns, Series) or is_evaluated(step)) for step in columns.step]
+            for values in vars(columns).values():
+                values[:] = compress(values, kept)
+        self.step = up_to
 
     def differences(self, identity: dict[str, Any], config: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
         """Where another run's identity differs from this one's: key to (this value, that value)."""

@@ -132,6 +132,30 @@ class Agent(nn.Module):
         noise = self._noise(transitions.action), self._noise(transitions.action)
         return Batch(transitions, self.backbone.encoder, self.backbone.encoder_target, self.backbone.actor, noise)
 
+    def training_state(self) -> dict[str, Any]:
+        on_gpu = self.device.type == "cuda"
+        return {
+            "weights": self.state_dict(),
+            "optimisers": {name: optimiser.state_dict() for name, optimiser in self.optimisers.items()},
+            "updates": self.updates,
+            "device_type": self.device.type,
+            "backbone_rng": self.generator.get_state(),
+            "method_rng": torch.get_rng_state(),
+            "method_cuda_rng": torch.cuda.get_rng_state(self.device) if on_gpu else None,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.load_state_dict(state["weights"])
+        for name, optimiser in self.optimisers.items():
+            optimiser.load_state_dict(state["optimisers"][name])
+        self.updates = state["updates"]
+        torch.set_rng_state(state["method_rng"])
+        # CPU and CUDA generators are different algorithms: a run that changes between them keeps its fresh streams.
+        if state["device_type"] == self.device.type:
+            self.generator.set_state(state["backbone_rng"])
+            if self.device.type == "cuda":
+                torch.cuda.set_rng_state(state["method_cuda_rng"], self.device)
+
     def _noise(self, like: Tensor) -> Tensor:
         return torch.randn(like.shape, generator=self.generator, dtype=like.dtype, device=like.device)
 

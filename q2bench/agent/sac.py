@@ -57,7 +57,9 @@ class Backbone(nn.Module):
         self.discount = config.discount
         self.target_entropy = -float(setup.action_dim)
         channels, *image = setup.observation_shape
-        trunk = PixelTrunk(channels, image[0], config.center_pixels) if image else StateTrunk(channels, config.hidden_dim)
+        trunk = (
+            PixelTrunk(channels, image[0], config.center_pixels) if image else StateTrunk(channels, config.hidden_dim)
+        )
         to_latent = linear(trunk.width, config.latent_dim)
         self.actor = Actor(trunk.width, setup.action_dim, config)
         self.critic = TwinCritic(setup.action_dim, config)

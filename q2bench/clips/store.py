@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from shlex import quote
 from typing import Any, NamedTuple
 
 import h5py
@@ -14,13 +15,14 @@ from q2bench.errors import InputError, suggest
 from q2bench.files import written_aside
 
 FORMAT_VERSION = 1
-COPY_BLOCK = 1024
 
 
-class Source(NamedTuple):
+class DecodedClip(NamedTuple):
     name: str
     sha256: str
     length: int
+    raw_frames: Path
+    """A scratch file of its uint8 RGB frames, end to end."""
 
 
 @dataclass(frozen=True)
@@ -43,29 +45,29 @@ def clip_set_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.h5"
 
 
-def write_clip_set(path: Path, raw_frames: Path, sources: Sequence[Source], options: Mapping[str, Any]) -> None:
-    """Pack `raw_frames`, the sources' uint8 frames end to end, into a clip set."""
+def write_clip_set(path: Path, clips: Sequence[DecodedClip], options: Mapping[str, Any]) -> None:
     shape = (options["size"], options["size"], 3)
-    contents = json.dumps([[(source.sha256, source.length) for source in sources], options], sort_keys=True)
-    with written_aside(path) as draft, h5py.File(draft, "w", locking=False) as file, raw_frames.open("rb") as raw:
+    contents = json.dumps([[(clip.sha256, clip.length) for clip in clips], options], sort_keys=True)
+    with written_aside(path) as draft, h5py.File(draft, "w", locking=False) as file:
         file.attrs.update(
             format_version=FORMAT_VERSION,
             hash=hashlib.sha256(contents.encode()).hexdigest(),
             options=json.dumps(options),
         )
-        file["lengths"] = [source.length for source in sources]
-        file["source_names"] = np.array([source.name for source in sources], h5py.string_dtype())
-        file["source_hashes"] = np.array([source.sha256 for source in sources], h5py.string_dtype())
+        file["lengths"] = [clip.length for clip in clips]
+        file["source_names"] = np.array([clip.name for clip in clips], h5py.string_dtype())
+        file["source_hashes"] = np.array([clip.sha256 for clip in clips], h5py.string_dtype())
         # Contiguous and uncompressed, so that it can be mapped into memory.
-        frames = file.create_dataset("frames", (sum(source.length for source in sources), *shape), np.uint8)
-        for start in range(0, len(frames), COPY_BLOCK):
-            block = np.fromfile(raw, np.uint8, COPY_BLOCK * int(np.prod(shape))).reshape(-1, *shape)
-            frames[start : start + len(block)] = block
+        frames = file.create_dataset("frames", (sum(clip.length for clip in clips), *shape), np.uint8)
+        start = 0
+        for clip in clips:
+            frames[start : start + clip.length] = np.memmap(clip.raw_frames, np.uint8, "r", shape=(clip.length, *shape))
+            start += clip.length
 
 
 def open_clip_set(folder: Path, name: str) -> ClipSet:
     path = clip_set_path(folder, name)
-    prepare = f"q2bench prepare-backgrounds --videos FOLDER --name '{name}' --out '{folder}'"
+    prepare = f"q2bench prepare-backgrounds --videos FOLDER --name {quote(name)} --out {quote(str(folder))}"
     if not path.is_file():
         others = sorted(other.stem for other in folder.glob("*.h5"))
         hint = f" {suggest(name, others)}" if others else ""

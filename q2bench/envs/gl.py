@@ -25,7 +25,7 @@ NO_RENDERING = Backend("off", "none")
 
 
 def choose() -> Backend:
-    """The first back end that draws a frame. Each is tried in a process of its own, since a bad one can crash or hang."""
+    """The first back end that draws a frame. Each is tried in its own process, since one can crash or hang."""
     chosen = os.environ.get("MUJOCO_GL")
     failures = []
     for name in [chosen] if chosen else ["egl", "osmesa", "glfw"]:
@@ -40,7 +40,9 @@ def choose() -> Backend:
         if probe.returncode == 0:
             return Backend(name, probe.stdout.strip().splitlines()[-1])
         failures.append(f"{name}: {(probe.stderr.strip() or 'crashed').splitlines()[-1]}")
-    remedy = "Unset MUJOCO_GL to let Q2Bench choose" if chosen else f"Install Mesa (on Debian or Ubuntu: {INSTALL_MESA})"
+    remedy = (
+        "Unset MUJOCO_GL to let Q2Bench choose" if chosen else f"Install Mesa (on Debian or Ubuntu: {INSTALL_MESA})"
+    )
     raise InputError("\n  ".join([f"OpenGL cannot draw a frame here. {remedy}.", *failures]))
 
 

@@ -39,7 +39,7 @@ class StateObserver:
     """The task's own observation as a float32 vector, followed by noise dimensions on the `noise` background."""
 
     def __init__(self, background: Background) -> None:
-        self._dims = background.dims if background.source == "noise" else 0
+        self._dims = background.extra_state_dims
         self._std = background.std
 
     def reset(self, rng: np.random.Generator) -> None:

@@ -1,8 +1,8 @@
 """DBC (Zhang et al., ICLR 2021) and DBC-normed (Kemertas and Aumentado-Armstrong, NeurIPS 2021).
 
-    L_model  = NLL(μ, σ; sg E(o′)) + MSE(reward)
-    L_metric = mean over pairs and features k of (H(zᵢₖ − zⱼₖ) − H(Δrᵢⱼ) − γ Wᵢⱼₖ)²
-    L        = 0.5 L_metric + L_model
+L_model  = NLL(μ, σ; sg E(o′)) + MSE(reward)
+L_metric = mean over pairs and features k of (H(zᵢₖ − zⱼₖ) − H(Δrᵢⱼ) − γ Wᵢⱼₖ)²
+L        = 0.5 L_metric + L_model
 """
 
 import torch

@@ -1,6 +1,6 @@
 """DeepMDP (Gelada et al., ICML 2019): a latent model, and no metric.
 
-    L = NLL(μ, σ; sg E(o′)) + MSE(R(z, a), r)
+L = NLL(μ, σ; sg E(o′)) + MSE(R(z, a), r)
 """
 
 from q2bench.methods.base import Loss, Method, Objective, Setup

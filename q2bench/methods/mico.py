@@ -1,7 +1,7 @@
 """MICo (Castro, Kastner, Panangaden and Rowland, NeurIPS 2021).
 
-    U(x, y) = (‖x‖² + ‖y‖²)/2 + β θ(x, y)
-    L = meanᵢⱼ H(U(zᵢ, Ê(oⱼ)) − |Δrᵢⱼ| − γ U(ẑ′ᵢ, ẑ′ⱼ))
+U(x, y) = (‖x‖² + ‖y‖²)/2 + β θ(x, y)
+L = meanᵢⱼ H(U(zᵢ, Ê(oⱼ)) − |Δrᵢⱼ| − γ U(ẑ′ᵢ, ẑ′ⱼ))
 """
 
 from torch import Tensor

@@ -1,7 +1,7 @@
 """MICo-SA (Liao, Zhang and Yu, AAAI 2023, Appendix A.2): MICo's policy-dependent distance on state-action pairs.
 
-    L_φ′ = meanᵢⱼ (‖φ′(zᵢ, aᵢ) − sg φ′(zⱼ, aⱼ)‖₁ − |Δrᵢⱼ| − γ ‖ψ̂′(ẑ′ᵢ) − ψ̂′(ẑ′ⱼ)‖₁)²
-    L_ψ′ = meanᵢⱼ (‖ψ′(zᵢ) − sg ψ′(zⱼ)‖₁ − sg ‖φ′(zᵢ, π(zᵢ)) − φ′(zⱼ, π(zⱼ))‖₁)²
+L_φ′ = meanᵢⱼ (‖φ′(zᵢ, aᵢ) − sg φ′(zⱼ, aⱼ)‖₁ − |Δrᵢⱼ| − γ ‖ψ̂′(ẑ′ᵢ) − ψ̂′(ẑ′ⱼ)‖₁)²
+L_ψ′ = meanᵢⱼ (‖ψ′(zᵢ) − sg ψ′(zⱼ)‖₁ − sg ‖φ′(zᵢ, π(zᵢ)) − φ′(zⱼ, π(zⱼ))‖₁)²
 """
 
 import torch

@@ -1,8 +1,8 @@
 """Q²-learning (Liao, Zhang and Yu, AAAI 2023): a policy-independent distance between state-action pairs.
 
-    Tᵢⱼ = |Δrᵢⱼ| + γ ‖φ̂(ẑ′ᵢ, a*) − φ̂(ẑ′ⱼ, a*)‖₁          a* = ψ(ẑ′ᵢ, ẑ′ⱼ)
-    L_φ = meanᵢⱼ (‖φ(zᵢ, aᵢ) − sg φ(zⱼ, aⱼ)‖₁ − Tᵢⱼ)²
-    L_ψ = −meanᵢⱼ ‖φ(zᵢ, aᵢⱼ) − sg φ(zⱼ, aᵢⱼ)‖₁            aᵢⱼ = ψ(zᵢ, zⱼ)
+Tᵢⱼ = |Δrᵢⱼ| + γ ‖φ̂(ẑ′ᵢ, a*) − φ̂(ẑ′ⱼ, a*)‖₁          a* = ψ(ẑ′ᵢ, ẑ′ⱼ)
+L_φ = meanᵢⱼ (‖φ(zᵢ, aᵢ) − sg φ(zⱼ, aⱼ)‖₁ − Tᵢⱼ)²
+L_ψ = −meanᵢⱼ ‖φ(zᵢ, aᵢⱼ) − sg φ(zⱼ, aᵢⱼ)‖₁            aᵢⱼ = ψ(zᵢ, zⱼ)
 """
 
 from functools import partial

@@ -1,8 +1,8 @@
 """RAP (Chen and Pan, NeurIPS 2022): a distance whose reward term is corrected for the reward's variance.
 
-    d = ‖zᵢ‖² + ‖zⱼ‖² + 1e-6 θ(zᵢ, zⱼ)          t = meanₖ Wᵢⱼₖ          (m, s) = the reward head at z
-    L_RAP = mean H((d − γt)² − (Δr² − sg sᵢ² − sg sⱼ²)) + NLL(m, s; r)/2
-    L     = 0.5 L_RAP + 1e-4 L_model                                      W and L_model are DBC's
+d = ‖zᵢ‖² + ‖zⱼ‖² + 1e-6 θ(zᵢ, zⱼ)          t = meanₖ Wᵢⱼₖ          (m, s) = the reward head at z
+L_RAP = mean H((d − γt)² − (Δr² − sg sᵢ² − sg sⱼ²)) + NLL(m, s; r)/2
+L     = 0.5 L_RAP + 1e-4 L_model                                      W and L_model are DBC's
 """
 
 import torch

@@ -1,7 +1,7 @@
 """SimSR (Zang, Li and Wang, AAAI 2022): cosine distance between unit-length latents.
 
-    d(x, y) = 1 − cos(x, y)
-    L = meanᵢⱼ H(d(zᵢ, zⱼ) − |Δrᵢⱼ| − γ d(z̃′ᵢ, z̃′ⱼ)) + NLL          z̃′ ~ one of the models at (Ê(o), a)
+d(x, y) = 1 − cos(x, y)
+L = meanᵢⱼ H(d(zᵢ, zⱼ) − |Δrᵢⱼ| − γ d(z̃′ᵢ, z̃′ⱼ)) + NLL          z̃′ ~ one of the models at (Ê(o), a)
 """
 
 import torch

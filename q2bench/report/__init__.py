@@ -1,0 +1,1 @@
+"""From the runs' records to statistics, figures and a page."""

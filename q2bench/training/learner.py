@@ -1,5 +1,7 @@
 """The agent, its environment and its replay, advanced one agent step at a time."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,9 +21,10 @@ class Learner:
         self.episodes_done = 0
         self.episode = self._begin_episode()
         self.agent = build_agent(spec, self.episode.observation.shape, env.action_dim, device)
-        capacity = min(settings.train.replay_capacity, settings.agent_steps)
         first_frame = self.episode.first_frame
-        self.replay = Replay(capacity, settings.env.stack, settings.env.episode_length, first_frame, env.action_dim)
+        self.replay = Replay(
+            settings.replay_size, settings.env.stack, settings.env.episode_length, first_frame, env.action_dim
+        )
         self.replay.start(first_frame)
         self.replay_rng = np.random.default_rng(derive_seed(spec.key.seed, Stream.REPLAY))
         self.action_rng = np.random.default_rng(derive_seed(spec.key.seed, Stream.RANDOM_ACTIONS))
@@ -50,6 +53,25 @@ class Learner:
         self.episode = self._begin_episode()
         self.replay.start(self.episode.first_frame)
         return scalars, episode_return
+
+    def state(self) -> dict[str, Any]:
+        """Everything but replay's frames. The simulator and the background follow from the episode's actions."""
+        return {
+            "agent": self.agent.training_state(),
+            "replay": self.replay.state(),
+            "rngs": (self.replay_rng.bit_generator.state, self.action_rng.bit_generator.state),
+            "episodes_done": self.episodes_done,
+            "episode_actions": torch.from_numpy(np.array(self.episode.actions, np.float32)),
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.agent.restore(state["agent"])
+        self.replay.restore(state["replay"])
+        self.replay_rng.bit_generator.state, self.action_rng.bit_generator.state = state["rngs"]
+        self.episodes_done = state["episodes_done"]
+        self.episode = self._begin_episode()
+        for action in state["episode_actions"].numpy():
+            self.episode.step(action)
 
     def _begin_episode(self) -> Episode:
         seed = derive_seed(self.spec.key.seed, Stream.TRAINING_EPISODE, self.episodes_done)

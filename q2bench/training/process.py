@@ -33,6 +33,8 @@ def prepare(machine: Machine) -> None:
 
     torch.set_num_threads(machine.threads)
     cv2.setNumThreads(0)
+    if machine.device.startswith("cuda"):
+        torch.cuda.set_device(machine.device)
     # cuDNN would otherwise run convolutions in TF32, which changes the numbers.
     torch.backends.cudnn.allow_tf32 = False
 
@@ -44,7 +46,9 @@ def provenance(machine: Machine) -> dict[str, Any]:
     return {
         "versions": {"python": platform.python_version()} | {package: version(package) for package in PACKAGES},
         "device": machine.device,
-        "device_name": torch.cuda.get_device_name(machine.device) if on_gpu else torch.backends.cpu.get_cpu_capability(),
+        "device_name": torch.cuda.get_device_name(machine.device)
+        if on_gpu
+        else torch.backends.cpu.get_cpu_capability(),
         "threads": machine.threads,
         "gl_backend": machine.backend.name,
         "gl_renderer": machine.backend.renderer,

@@ -1,6 +1,7 @@
 """Replay that stores each frame once and rebuilds the stacks when it is sampled."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,12 +16,13 @@ class Replay:
         # Besides a frame for each transition: each episode's first, and those that the oldest stack reaches back to.
         slots = capacity + math.ceil(capacity / episode_length) + stack + 2
         self.frames = np.empty((slots, *frame.shape), frame.dtype)
+        """A ring: frame number n is in slot n mod its length."""
         self.windows = np.empty((capacity, stack + 1), np.int64)
-        """For each transition, the slots of o's frames and then that of the frame which o′ adds."""
+        """For each transition, the numbers of o's frames and then that of the frame which o′ adds."""
         self.actions = np.empty((capacity, action_dim), np.float32)
         self.rewards = np.empty(capacity, np.float32)
         self.recent = np.zeros(stack, np.int64)
-        """The slots of the present observation's frames."""
+        """The numbers of the present observation's frames."""
         self.frames_added = 0
         self.transitions_added = 0
 
@@ -40,14 +42,28 @@ class Replay:
     def sample(self, size: int, rng: np.random.Generator, device: torch.device) -> Transitions:
         """Uniformly, with replacement. The draw does not depend on `capacity` until replay is full."""
         rows = rng.integers(len(self), size=size)
+        frames = self.frames[self.windows[rows] % len(self.frames)]
         windows, actions, rewards = (
             torch.from_numpy(array).to(device, non_blocking=True)
-            for array in (self.frames[self.windows[rows]], self.actions[rows], self.rewards[rows])
+            for array in (frames, self.actions[rows], self.rewards[rows])
         )
         return Transitions(windows[:, :-1].flatten(1, 2), actions, rewards, windows[:, 1:].flatten(1, 2))
 
+    def state(self) -> dict[str, Any]:
+        """All but the frames, which a checkpoint saves bit by bit."""
+        arrays = {
+            name: torch.from_numpy(getattr(self, name)[: len(self)]) for name in ("windows", "actions", "rewards")
+        }
+        return {"arrays": arrays, "recent": self.recent.tolist(), "added": (self.frames_added, self.transitions_added)}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, saved in state["arrays"].items():
+            getattr(self, name)[: len(saved)] = saved.numpy()
+        self.recent[:] = state["recent"]
+        self.frames_added, self.transitions_added = state["added"]
+
     def _store(self, frame: np.ndarray) -> int:
-        slot = self.frames_added % len(self.frames)
-        self.frames[slot] = frame
+        number = self.frames_added
+        self.frames[number % len(self.frames)] = frame
         self.frames_added += 1
-        return slot
+        return number

@@ -1,0 +1,96 @@
+"""One tiny update of a user's method, so that its faults show before a campaign starts and not in every run."""
+
+import inspect
+import io
+import re
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from q2bench.agent.agent import Agent, parameters_of
+from q2bench.agent.build import build_agent
+from q2bench.config import RunSpec
+from q2bench.errors import InputError
+from q2bench.methods import registry
+from q2bench.methods.base import Objective
+from q2bench.methods.batch import Transitions
+
+BATCH_SIZE = 7  # Unlike any layer's width, so that a sum over the wrong axis does not pass by luck.
+_NAME = re.compile(r"\w[\w.-]*")
+_LOGGED_BY_THE_RUN = {"return", "distance_to_bound"}
+
+
+def check_contract(spec: RunSpec, frame: np.ndarray, action_dim: int) -> None:
+    method_class = registry.load(spec.code)
+    file = inspect.getfile(method_class)
+    observation = np.concatenate([frame] * spec.settings.env.stack)
+    try:
+        agent = build_agent(spec, observation.shape, action_dim, torch.device("cpu"))
+        transitions = _random_transitions(torch.from_numpy(observation), action_dim)
+        _check_objectives(agent, transitions)
+        agent.objectives = [replace(objective, every=1) for objective in agent.objectives]
+        agent.update(transitions)
+        _check_it_can_be_saved(agent)
+    except InputError:
+        raise
+    except Exception as error:
+        raise registry.blame(error, file) from error
+
+
+def _random_transitions(observation: torch.Tensor, action_dim: int) -> Transitions:
+    shape = (2, BATCH_SIZE, *observation.shape)
+    now, then = torch.randint(256, shape, dtype=torch.uint8) if observation.dtype == torch.uint8 else torch.randn(shape)
+    return Transitions(now, torch.rand(BATCH_SIZE, action_dim) * 2 - 1, torch.rand(BATCH_SIZE), then)
+
+
+def _check_objectives(agent: Agent, transitions: Transitions) -> None:
+    taken_names: set[str] = set()
+    logged_names = set(_LOGGED_BY_THE_RUN)
+    for objective in agent.objectives:
+        if not _NAME.fullmatch(objective.name) or objective.name in taken_names:
+            raise _fault(objective, "needs a one-word name that no other has; SAC takes critic, actor and temperature")
+        taken_names.add(objective.name)
+        if not (isinstance(objective.every, int) and objective.every >= 1):
+            raise _fault(objective, "must have a whole number from 1 up as `every`")
+        if not agent.trained_by[objective.name] and not objective.shapes_encoder:
+            raise _fault(objective, "trains nothing. Give it `trains=[...]` or `shapes_encoder=True`")
+        if not set(agent.trained_by[objective.name]) <= set(parameters_of([agent])):
+            raise _fault(objective, "trains a network that the method does not hold. Keep it as an attribute")
+        _check_loss(agent, objective, transitions, logged_names)
+
+
+def _check_loss(agent: Agent, objective: Objective, transitions: Transitions, logged_names: set[str]) -> None:
+    result = objective.loss(agent.batch(transitions))
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise _fault(objective, "must return a loss and a dict of scalars to log: `return loss, {}`")
+    loss, logged = result
+    for name, value in [(f"{objective.name}_loss", loss), *logged.items()]:
+        if not (isinstance(value, torch.Tensor) and value.ndim == 0):
+            raise _fault(objective, f"must give '{name}' as a scalar tensor. Reduce it with .mean(), without .item()")
+        if not _NAME.fullmatch(name) or name in logged_names:
+            raise _fault(objective, f"logs '{name}', which is not one word or is taken. Choose another name")
+        logged_names.add(name)
+    if not loss.requires_grad:
+        raise _fault(objective, "has a loss without gradient. Look for a stray .detach() or no_grad")
+
+    outcome = agent.differentiate(transitions, [objective])[objective.name]
+    if objective.shapes_encoder and not outcome.encoder:
+        raise _fault(objective, "should shape the encoder, but no gradient reaches it. Use batch.z, undetached")
+    if agent.trained_by[objective.name] and not outcome.own:
+        raise _fault(objective, "sends no gradient to the networks in its `trains`. List those that its loss uses")
+    if not all(value.isfinite().all() for value in (loss, *outcome.own.values(), *outcome.encoder.values())):
+        raise _fault(objective, "has a loss or gradient that is not finite. Guard roots, logs and divisions at zero")
+
+
+def _check_it_can_be_saved(agent: Agent) -> None:
+    saved = io.BytesIO()
+    torch.save(agent.training_state(), saved)
+    saved.seek(0)
+    agent.restore(torch.load(saved, weights_only=True))
+
+
+def _fault(objective: Objective, complaint: str) -> InputError:
+    code = getattr(inspect.unwrap(getattr(objective.loss, "func", objective.loss)), "__code__", None)
+    where = f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
+    return InputError(f"{where}the objective '{objective.name}' {complaint}.")

@@ -1,0 +1,78 @@
+"""`q2bench run`, from a resolved suite to trained runs."""
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from q2bench.campaign import scheduler
+from q2bench.campaign.job import Job
+from q2bench.campaign.plan import PlannedRun, State, inspect, refuse_conflicts, set_up_folder
+from q2bench.campaign.preflight import Preflight, choose_backend
+from q2bench.campaign.resources import Request
+from q2bench.clips.store import clip_set_path, open_clip_set
+from q2bench.errors import InputError
+from q2bench.suite.resolve import Suite
+from q2bench.training.process import Machine
+
+
+@dataclass(frozen=True)
+class Campaign:
+    suite: Suite
+    folder: Path
+    backgrounds: Path
+    clip_hashes: Mapping[str, str]
+    runs: list[PlannedRun]
+    overwrite: bool
+
+    @classmethod
+    def plan(cls, suite: Suite, results: Path, backgrounds: Path, overwrite: bool, dry_run: bool) -> "Campaign":
+        """Reads, and writes nothing. A dry run does without clip sets that are not there yet."""
+        if results.exists() and not results.is_dir():
+            raise InputError(f"--results {results}: this is a file. Give a folder.")
+        names = sorted({name for spec in suite.runs for name in spec.clip_set_names})
+        present = [name for name in names if not dry_run or clip_set_path(backgrounds, name).exists()]
+        clip_hashes = {name: open_clip_set(backgrounds, name).hash for name in present}
+        folder = results / suite.name
+        runs = [inspect(spec, folder, clip_hashes) for spec in suite.runs]
+        if not overwrite and not dry_run:
+            refuse_conflicts(runs)
+        return cls(suite, folder, backgrounds, clip_hashes, runs, overwrite)
+
+    @property
+    def missing_clip_sets(self) -> list[str]:
+        return sorted({name for run in self.runs for name in run.spec.clip_set_names} - self.clip_hashes.keys())
+
+    @property
+    def to_supersede(self) -> list[PlannedRun]:
+        replaced = (State.TOO_SHORT, State.DIFFERENT, State.DAMAGED) if self.overwrite else (State.TOO_SHORT,)
+        return [run for run in self.runs if run.state in replaced]
+
+    @property
+    def blocked(self) -> list[PlannedRun]:
+        """Runs that only `--overwrite` would train."""
+        return [] if self.overwrite else [run for run in self.runs if run.state in (State.DIFFERENT, State.DAMAGED)]
+
+    @property
+    def to_train(self) -> list[PlannedRun]:
+        blocked = {run.spec.key for run in self.blocked}
+        return [run for run in self.runs if not run.is_done and run.spec.key not in blocked]
+
+    def check_machine(self, request: Request) -> list[Machine]:
+        """The last checks. Returns a slot for each run that may train at once."""
+        one_of_each_cell = list({run.spec.key[:3]: run.spec for run in self.to_train}.values())
+        preflight = Preflight(self.suite.path, one_of_each_cell, choose_backend(one_of_each_cell))
+        gpu_count = preflight.in_child()
+        return request.slots(self.suite.runs, gpu_count, preflight.backend)
+
+    def set_up(self) -> None:
+        set_up_folder(self.suite, self.folder, self.to_supersede)
+
+    def train(self, slots: list[Machine], watcher: scheduler.Watcher, stop: threading.Event) -> None:
+        scheduler.run_in_processes(self.to_train, slots, self._job, watcher, stop)
+
+    def debug(self, machine: Machine, watcher: scheduler.Watcher) -> None:
+        scheduler.run_in_this_process(self.to_train, machine, self._job, watcher)
+
+    def _job(self, run: PlannedRun, machine: Machine) -> Job:
+        return Job(run, self.backgrounds, self.clip_hashes, machine)

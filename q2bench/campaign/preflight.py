@@ -1,0 +1,79 @@
+"""What can only be checked with torch and the simulator loaded, checked once, before any run starts."""
+
+import importlib.util
+import tempfile
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from q2bench.campaign.child import Child
+from q2bench.config import Background, RunSpec
+from q2bench.envs import gl
+from q2bench.errors import InputError, located
+from q2bench.methods.registry import BUILT_INS
+from q2bench.training import process
+
+CLEAN = Background(name="clean", source="clean")
+OUTPUT_SHOWN = 2000
+
+
+def choose_backend(specs: list[RunSpec]) -> gl.Backend:
+    # quadruped-escape uploads its terrain to GL at every reset, whether or not anything is drawn.
+    renders = any(spec.settings.env.observation == "pixels" or spec.key.task == "quadruped-escape" for spec in specs)
+    return gl.choose() if renders else gl.NO_RENDERING
+
+
+@dataclass(frozen=True)
+class Preflight:
+    suite_path: Path
+    specs: list[RunSpec]
+    backend: gl.Backend
+
+    def in_child(self) -> int:
+        """`check`, in a process of its own, so that the parent touches neither GL nor CUDA."""
+        with tempfile.TemporaryFile() as output:
+            child = Child(self, output)
+            try:
+                answer = child.receive()
+            finally:
+                child.process.kill()
+                child.process.wait()
+            if isinstance(answer, InputError):
+                raise answer
+            if answer is None:
+                output.seek(0)
+                said = output.read().decode(errors="replace")[-OUTPUT_SHOWN:]
+                raise InputError(
+                    f"torch or the simulator does not work here: {child.ending()}. Its last words:\n{said}"
+                )
+        return answer
+
+    def __call__(self, send: Callable[[Any], None], stop: threading.Event) -> None:
+        try:
+            send(self.check())
+        except InputError as error:
+            send(error)
+
+    def check(self) -> int:
+        """Observe each task once and try each of the user's methods. Returns the number of GPUs that torch can use."""
+        if any(spec.settings.log.tensorboard for spec in self.specs) and not importlib.util.find_spec("tensorboard"):
+            raise InputError(f"{self.suite_path}: log.tensorboard needs TensorBoard. Run: pip install tensorboard")
+        process.prepare(process.Machine("cpu", 1, self.backend))
+        import torch
+
+        from q2bench.agent.contract import check_contract
+        from q2bench.envs.env import Env
+
+        shapes = {}
+        tried = set()
+        for spec in self.specs:
+            task, config = spec.key.task, spec.settings.env
+            if (task, config) not in shapes:
+                with located(f"{self.suite_path}: {task}"), Env(task, config, CLEAN, {}) as env:
+                    shapes[task, config] = env.reset(seed=0), env.action_dim
+            if spec.code.use not in BUILT_INS and (spec.key.method, config.observation) not in tried:
+                tried.add((spec.key.method, config.observation))
+                check_contract(spec, *shapes[task, config])
+        return torch.cuda.device_count() if torch.cuda.is_available() else 0

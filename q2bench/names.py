@@ -1,0 +1,29 @@
+"""Words: the names that users give, which become folders, CSV cells and labels, and counts in messages."""
+
+import re
+import unicodedata
+from functools import cache
+
+from q2bench.errors import InputError
+
+MAX_NAME_BYTES = 120
+_NAME = re.compile(r"[^\W_][\w .+=()-]*(?<![ .])")
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name) or len(name.encode()) > MAX_NAME_BYTES:
+        raise InputError(
+            f"'{name}' cannot be a name, since it becomes a folder's. Start with a letter or digit, go on with those, "
+            f"spaces and _ . + = ( ) -, end in neither a space nor a dot, and keep within {MAX_NAME_BYTES} bytes."
+        )
+    return name
+
+
+@cache
+def fold(name: str) -> str:
+    """What two spellings of one name share: `Q²` and `q2`, `Walker_Walk` and `walker-walk`."""
+    return re.sub(r"[\s_\-–]+", "-", unicodedata.normalize("NFKC", name).casefold().strip())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,83 @@
+"""Settings as dotted keys that remember where they were written, and their merging into validated models."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from q2bench.config import Section, Settings, dotted
+from q2bench.errors import InputError, suggest
+from q2bench.suite.document import Document, Location, fold_key, typed
+from q2bench.suite.schema import Source, as_items
+
+SETTING_KEYS = tuple(dotted(Settings().model_dump()))
+PARAMS = "params"
+Model = TypeVar("Model", bound=Section)
+
+
+class Assignment(NamedTuple):
+    section: str
+    name: str
+    value: Any
+    where: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.section}.{self.name}"
+
+
+def assignment(key: str, value: Any, where: str) -> Assignment:
+    section, _, name = key.partition(".")
+    if key not in SETTING_KEYS and not (section == PARAMS and name):
+        elsewhere = [known for known in SETTING_KEYS if known.endswith(f".{name or section}")]
+        raise InputError(f"{where}: unknown setting '{key}'. {suggest(key, elsewhere or SETTING_KEYS)}")
+    if key == "eval.backgrounds":
+        value = as_items(value)
+    elif key == "eval.every":
+        value = typed(value if isinstance(value, list) else [value])
+    elif section == PARAMS:
+        value = typed(value)
+    else:
+        value = typed(type(value)(value.lower()) if isinstance(value, str) else value)
+    return Assignment(section, name, value, where)
+
+
+def from_mapping(
+    source: Source, mapping: Mapping[str, Any], location: Location, section: str = ""
+) -> Iterator[Assignment]:
+    """Read `{train.steps: 1}` and `{train: {steps: 1}}` alike."""
+    for key, value in mapping.items():
+        if isinstance(value, dict) and not section and "." not in key:
+            yield from from_mapping(source, value, (*location, key), section=key)
+        else:
+            yield assignment(f"{section}.{key}" if section else key, value, source.where(*location, key))
+
+
+def from_option(text: str) -> Assignment:
+    key, equals, value = text.partition("=")
+    where = f"--set {text}"
+    if not equals:
+        raise InputError(f"{where}: write it as KEY=VALUE, such as train.steps=1e5.")
+    return assignment(fold_key(key), Document.parse(value, where).data, where)
+
+
+def declared_name(model: type[Section], name: str) -> str | None:
+    """The field that a folded key means."""
+    return next((field for field in model.model_fields if fold_key(field) == name), None)
+
+
+def merge(model: type[Model], assignments: Iterable[Assignment], owner: str) -> Model:
+    """One section's assignments, of which the last for each key wins. `owner` is blamed where no one of them is."""
+    winners = {declared_name(model, each.name) or each.name: each for each in assignments}
+    try:
+        return model.model_validate({name: each.value for name, each in winners.items()})
+    except ValidationError as invalid:
+        errors = invalid.errors()
+        name = str(errors[0]["loc"][0]) if errors[0]["loc"] else ""
+        # A union reports once for each of its members.
+        wanted = " or ".join(e["msg"].removeprefix("Input ") for e in errors if e["loc"][:1] == errors[0]["loc"][:1])
+        if name not in winners:
+            raise InputError(f"{owner}: {f'{PARAMS}.{name}' if name else PARAMS}: {wanted}.") from invalid
+        culprit = winners[name]
+        shown = "empty" if culprit.value is None else repr(culprit.value)
+        raise InputError(f"{culprit.where}: {culprit.key} is {shown}, but {wanted}.") from invalid

@@ -1,0 +1,118 @@
+"""Reading YAML as people mean it, and remembering the line of every value.
+
+PyYAML's own typing reads `3e-4` as text, `010` as 8 and `no` as false, and lets a repeated key win silently.
+So every scalar is kept as text here, and `typed` makes numbers only of what is known to be a setting.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import yaml
+
+from q2bench.errors import InputError
+
+MAX_DEPTH = 32
+MAX_VALUES = 200_000
+
+Location = tuple[str | int, ...]
+_NUMBER = re.compile(r"(?P<digits>[-+]?(?:\d[\d_]*\.?\d*|\.\d+))(?P<exponent>e[-+]?\d{1,3})?(?P<suffix>[km]?)", re.I)
+_MULTIPLIERS = {"": 1, "k": 1000, "m": 1_000_000}
+
+
+class Unquoted(str):
+    """A scalar that was written without quotes, and so may be a number or a truth value."""
+
+
+def typed(value: Any) -> Any:
+    """`value` with `3e-4`, `500_000`, `500k` and `1M` as numbers, and `true` and `false` as booleans."""
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    if isinstance(value, dict):
+        return {key: typed(item) for key, item in value.items()}
+    if not isinstance(value, Unquoted):
+        return value
+    if match := _NUMBER.fullmatch(value):
+        digits, exponent, suffix = match.groups("")
+        number = Decimal(digits.replace("_", "") + exponent) * _MULTIPLIERS[suffix.lower()]
+        is_whole = number == number.to_integral_value() and (bool(suffix or exponent) or "." not in digits)
+        return int(number) if is_whole and abs(number) < 2**63 else float(number)
+    return {"true": True, "false": False}.get(value.lower(), str(value))
+
+
+def fold_key(key: str) -> str:
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
+@dataclass
+class Document:
+    """Nested dicts, lists and text. Keys are folded to lower_snake_case, and an empty value is None."""
+
+    origin: str
+    data: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+    _values: int = 0
+
+    @classmethod
+    def parse(cls, text: bytes | str, origin: str) -> "Document":
+        document = cls(origin)
+        try:
+            root = yaml.compose(text, yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+            cause = ", ".join(filter(None, [error.context, error.problem]))
+            remedy = "Indent with spaces, close every bracket, and quote text that holds : # { or ["
+            raise InputError(f"{origin}{line}: this is not valid YAML ({cause}). {remedy}.") from error
+        except yaml.reader.ReaderError as error:
+            raise InputError(f"{origin}: this is not YAML text ({error.reason}). Save it as UTF-8.") from error
+        except RecursionError as error:
+            raise InputError(f"{origin}: this is nested more than {MAX_DEPTH} deep. Flatten it.") from error
+        document.data = document._convert(root, (), depth=0) if root else None
+        return document
+
+    def where(self, location: Sequence[str | int]) -> str:
+        """The file and line of `location`, or of the nearest value that holds it."""
+        for length in range(len(location), 0, -1):
+            if line := self.lines.get(tuple(location[:length])):
+                return f"{self.origin}:{line}"
+        return self.origin
+
+    def _convert(self, node: yaml.Node, location: Location, depth: int) -> Any:
+        self._values += 1
+        if depth > MAX_DEPTH or self._values > MAX_VALUES:
+            limits = f"{MAX_DEPTH} levels or {MAX_VALUES:,} values"
+            raise InputError(f"{self.origin}: with its aliases expanded, this passes {limits}. Use fewer aliases.")
+        if isinstance(node, yaml.MappingNode):
+            return self._convert_mapping(node, location, depth)
+        if isinstance(node, yaml.SequenceNode):
+            for index, item in enumerate(node.value):
+                self.lines[(*location, index)] = item.start_mark.line + 1
+            return [self._convert(item, (*location, index), depth + 1) for index, item in enumerate(node.value)]
+        if getattr(node, "style", None):
+            return node.value
+        return None if node.value in ("", "~", "null") else Unquoted(node.value)
+
+    def _convert_mapping(self, node: yaml.MappingNode, location: Location, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise InputError(f"{self.origin}:{line}: a key must be plain text. Quote a value that starts with {{.")
+            key = fold_key(key_node.value)
+            if key == "<<":
+                for parent in value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]:
+                    if not isinstance(parent, yaml.MappingNode):
+                        raise InputError(f"{self.origin}:{line}: << merges mappings only. Point it at a mapping.")
+                    merged = self._convert(parent, location, depth + 1) | merged
+            elif key in own:
+                first = self.lines[(*location, key)]
+                raise InputError(
+                    f"{self.origin}:{line}: '{key}' is already given on line {first}. Keep one of the two."
+                )
+            else:
+                self.lines[(*location, key)] = line
+                own[key] = self._convert(value_node, (*location, key), depth + 1)
+        return merged | own

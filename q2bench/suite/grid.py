@@ -1,0 +1,165 @@
+"""A suite's four axes: tasks, backgrounds, methods with their sweeps, and seeds."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from q2bench.config import BUILT_IN_BACKGROUNDS, Background, MethodCode, Section
+from q2bench.errors import InputError, located, suggest
+from q2bench.methods import registry
+from q2bench.names import check_name, fold
+from q2bench.suite import assignments
+from q2bench.suite.assignments import PARAMS, Assignment
+from q2bench.suite.document import Unquoted, fold_key, typed
+from q2bench.suite.schema import BackgroundEntry, MethodEntry, Source, as_items
+from q2bench.tasks import TASKS
+
+MAX_RUNS = 100_000
+MAX_SEED = 2**32 - 1
+_TASKS_BY_SPELLING = {fold(task): task for task in TASKS}
+
+
+@dataclass(frozen=True)
+class Variant:
+    """An entry of `methods`, or one point of its sweep."""
+
+    name: str
+    use: str
+    code: MethodCode
+    params_model: type[Section]
+    assignments: tuple[Assignment, ...]
+    where: str
+
+    def accepts(self, assignment: Assignment) -> bool:
+        return assignment.section != PARAMS or bool(assignments.declared_name(self.params_model, assignment.name))
+
+
+@dataclass(frozen=True)
+class Grid:
+    tasks: list[str]
+    backgrounds: list[Background]
+    variants: list[Variant]
+    seeds: list[int]
+
+
+def read_grid(source: Source) -> Grid:
+    file = source.file
+    examples = {"tasks": "[walker-walk]", "backgrounds": "[clean]", "methods": "[sac, q2]", "seeds": "10"}
+    for axis, example in examples.items():
+        if not getattr(file, axis):
+            raise InputError(f"{source.where(axis)}: the suite has no {axis}. Add a line such as '{axis}: {example}'.")
+    seeds = _seeds(file.seeds, source.where("seeds"))
+    methods = sum(math.prod(map(len, entry.sweep.values())) for entry in file.methods)
+    runs = len(file.tasks) * len(file.backgrounds) * methods * len(seeds)
+    if runs > MAX_RUNS:
+        raise InputError(f"{source.path}: this grid has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
+
+    tasks = [_task(task, source.where("tasks", index)) for index, task in enumerate(file.tasks)]
+    backgrounds = [_background(entry, source, index) for index, entry in enumerate(file.backgrounds)]
+    variants = [variant for index, entry in enumerate(file.methods) for variant in _variants(entry, source, index)]
+    _refuse_repeats("task", ((task, source.where("tasks", index)) for index, task in enumerate(tasks)))
+    _refuse_repeats("background", ((b.name, source.where("backgrounds", i)) for i, b in enumerate(backgrounds)))
+    _refuse_repeats("method", ((variant.name, variant.where) for variant in variants))
+    _refuse_repeats("seed", ((str(seed), source.where("seeds")) for seed in seeds))
+    return Grid(tasks, backgrounds, variants, list(seeds))
+
+
+def background_source(text: str) -> str:
+    """A built-in background in any letter case, or a clip set's name as `prepare-backgrounds` would make it."""
+    return fold(text) if fold(text) in BUILT_IN_BACKGROUNDS else check_name(text.replace(" ", "_"))
+
+
+def refuse_unused_param(assignment: Assignment, variants: list[Variant]) -> None:
+    if any(variant.accepts(assignment) for variant in variants):
+        return
+    declared = dict.fromkeys(name for variant in variants for name in variant.params_model.model_fields)
+    remedy = suggest(assignment.name, declared) if declared else "Remove it."
+    names = ", ".join(dict.fromkeys(variant.use for variant in variants))
+    raise InputError(f"{assignment.where}: '{assignment.name}' is not among the params of {names}. {remedy}")
+
+
+def _task(text: str, where: str) -> str:
+    if fold(text).startswith("lqr"):
+        raise InputError(f"{where}: lqr's episodes never end and its rewards have no bound. Choose another task.")
+    if fold(text) not in _TASKS_BY_SPELLING:
+        raise InputError(f"{where}: unknown task '{text}'. {suggest(fold(text), TASKS)}")
+    return _TASKS_BY_SPELLING[fold(text)]
+
+
+def _seeds(value: Any, where: str) -> range | list[int]:
+    is_count = isinstance(value, str) and "," not in value
+    numbers = [typed(Unquoted(item)) if isinstance(item, str) else item for item in as_items(value)]
+    if not numbers or any(type(number) is not int or not is_count <= number <= MAX_SEED for number in numbers):
+        raise InputError(
+            f"{where}: seeds must be a count such as 10, or a list of numbers from 0 up such as [0, 1, 2]."
+        )
+    return range(numbers[0]) if is_count else numbers
+
+
+def _background(entry: BackgroundEntry, source: Source, index: int) -> Background:
+    where = source.where("backgrounds", index)
+    with located(where):
+        origin = background_source(entry.bare or entry.source or entry.name or "")
+        name = check_name(entry.name or origin)
+    given = {key: getattr(entry, key) for key in entry.model_fields_set - {"bare", "name", "source"}}
+    applicable = {"clean": (), "noise": ("grayscale", "floor", "dims", "std")}.get(origin, ("grayscale", "floor"))
+    for key in given.keys() - applicable:
+        raise InputError(f"{where}: '{key}' has no effect on the source '{origin}'. Remove it.")
+    values = {"name": name, "source": origin} | {key: typed(value) for key, value in given.items()}
+    options = [Assignment("background", key, v, source.where("backgrounds", index, key)) for key, v in values.items()]
+    return assignments.merge(Background, options, where)
+
+
+def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Variant]:
+    where = source.where("methods", index)
+    use = entry.bare or entry.use or entry.name
+    if not use:
+        raise InputError(f"{where}: this method has neither a name nor a use. Write it as {{name: mine, use: q2}}.")
+    use = fold(use) if fold(use) in registry.BUILT_INS else use
+    with located(where):
+        code = registry.find(use, source.path.parent)
+        params_model = registry.params_model(code)
+    fixed = (
+        *assignments.from_mapping(source, entry.params, ("methods", index, "params"), section=PARAMS),
+        *assignments.from_mapping(source, entry.set, ("methods", index, "set")),
+    )
+    # Without a name of its own, a sweep is named for its values.
+    template = entry.name or "-".join(
+        [use.rpartition(":")[2], *(f"{key.split('.')[-1]}={{{key}}}" for key in entry.sweep)]
+    )
+    for values in product(*entry.sweep.values()):
+        point = dict(zip(entry.sweep, values, strict=True))
+        swept = (assignments.assignment(k, v, source.where("methods", index, "sweep", k)) for k, v in point.items())
+        with located(where):
+            name = check_name(_fill(template, point))
+        variant = Variant(name, use, code, params_model, (*fixed, *swept), where)
+        for assignment in variant.assignments:
+            refuse_unused_param(assignment, [variant])
+        yield variant
+
+
+def _fill(template: str, point: dict[str, Any]) -> str:
+    """Replace `{weight}` or `{params.weight}` by the swept value, as it was typed."""
+
+    def value_for(placeholder: re.Match[str]) -> str:
+        wanted = fold_key(placeholder[1])
+        keys = [key for key in point if wanted in (key, key.split(".")[-1])]
+        if len(keys) != 1:
+            remedy = f"Use one of: {', '.join(f'{{{key}}}' for key in point)}." if point else "Add a sweep over it."
+            raise InputError(f"{placeholder[0]} in the name must mean exactly one swept key. {remedy}")
+        value = point[keys[0]]
+        return "+".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    return re.sub(r"\{([^{}]*)\}", value_for, template)
+
+
+def _refuse_repeats(kind: str, names: Iterable[tuple[str, str]]) -> None:
+    seen = set()
+    for name, where in names:
+        if fold(name) in seen:
+            remedy = "Give each its own name; a sweep's needs a {placeholder}" if kind == "method" else "Remove one"
+            raise InputError(f"{where}: the {kind} '{name}' is listed twice. {remedy}.")
+        seen.add(fold(name))

@@ -1,0 +1,206 @@
+"""A suite file, the suites that it extends and the command's options, resolved into run specs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from q2bench.config import BUILT_IN_BACKGROUNDS, Background, RunKey, RunSpec, Settings
+from q2bench.errors import InputError, located
+from q2bench.methods.registry import BUILT_INS
+from q2bench.names import check_name, fold
+from q2bench.suite import assignments, selection
+from q2bench.suite.assignments import PARAMS, Assignment
+from q2bench.suite.grid import Grid, Variant, background_source, read_grid, refuse_unused_param
+from q2bench.suite.schema import Source, locate, read_source
+from q2bench.suite.selection import Selector
+from q2bench.tasks import TASKS
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    path: Path
+    runs: list[RunSpec]
+    """The runs that `--only` keeps, seeds outermost: a campaign that stops early is then still balanced."""
+    all_keys: list[RunKey]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Assignments, and the runs that they apply to."""
+
+    assignments: Sequence[Assignment]
+    when: Selector
+
+
+def load_suite(reference: str, settings: Sequence[str] = (), only: Sequence[str] = ()) -> Suite:
+    """`reference` is a path or a shipped suite's name. `settings` and `only` are the options `--set` and `--only`."""
+    source = read_source(locate(reference))
+    with located(source.where("name")):
+        name = check_name(source.file.name or source.path.stem)
+    grid = read_grid(source)
+    _check_overrides(source, grid)
+    layers = list(_layers(source, seen=[source.path.resolve()]))
+    from_options = [assignments.from_option(text) for text in settings]
+    for assignment in from_options:
+        refuse_unused_param(assignment, grid.variants)
+
+    keys = _keys(source, grid)
+    chosen = selection.from_options("--only", only)
+    chosen.refuse_unknown(_names_on_axes(grid), "--only")
+    in_use = {key[:3] for key in keys}
+    cells = {
+        (task, background.name, variant.name): _resolve(task, background, variant, layers, from_options, source, grid)
+        for task, background, variant in product(grid.tasks, grid.backgrounds, grid.variants)
+        if (task, background.name, variant.name) in in_use
+    }
+    runs = [replace(cells[key[:3]], key=key) for key in keys if chosen.matches(key)]
+    if not runs:
+        raise InputError(f"--only: no run of {source.path} matches every filter. Check them against its `exclude`.")
+    return Suite(name, source.path, runs, keys)
+
+
+def _layers(source: Source, seen: list[Path]) -> Iterator[Layer]:
+    """Weakest first: the extended suite with its overrides, then this file, then its overrides."""
+    if source.file.extends:
+        with located(source.where("extends")):
+            path = locate(source.file.extends, source.path.parent)
+            if path.resolve() in seen:
+                raise InputError(f"`extends` leads in a circle back to {path}. Remove it from one of the files.")
+        yield from _layers(read_source(path), [*seen, path.resolve()])
+    sections = {section: getattr(source.file, section) for section in Settings.model_fields}
+    yield Layer(list(assignments.from_mapping(source, sections, ())), Selector.of({}))
+    yield from _overrides(source)
+
+
+def _overrides(source: Source) -> Iterator[Layer]:
+    for index, override in enumerate(source.file.overrides):
+        settings = list(assignments.from_mapping(source, override.set, ("overrides", index, "set")))
+        yield Layer(settings, Selector.of(dict(override.when)))
+
+
+def _check_overrides(source: Source, grid: Grid) -> None:
+    """A file's own overrides must each do something. One may still list a real task or method that the grid lacks."""
+    known = _names_on_axes(grid)
+    known["task"] += TASKS
+    known["background"] += BUILT_IN_BACKGROUNDS
+    known["method"] += [*(variant.use for variant in grid.variants), *BUILT_INS]
+    for index, layer in enumerate(_overrides(source)):
+        where = source.where("overrides", index)
+        layer.when.refuse_unknown({axis: list(dict.fromkeys(names)) for axis, names in known.items()}, where)
+        variants = [variant for variant in grid.variants if layer.when.admits("method", variant.name, variant.use)]
+        if not (
+            variants
+            and any(layer.when.admits("task", task) for task in grid.tasks)
+            and any(layer.when.admits("background", background.name) for background in grid.backgrounds)
+        ):
+            raise InputError(f"{where}: this override matches no run. Correct its `when`, or remove it.")
+        for assignment in layer.assignments:
+            refuse_unused_param(assignment, variants)
+
+
+def _names_on_axes(grid: Grid) -> dict[str, list[str]]:
+    return {
+        "task": list(grid.tasks),
+        "background": [background.name for background in grid.backgrounds],
+        "method": [variant.name for variant in grid.variants],
+        "seed": [str(seed) for seed in grid.seeds],
+    }
+
+
+def _keys(source: Source, grid: Grid) -> list[RunKey]:
+    exclusions = [Selector.of(dict(entry)) for entry in source.file.exclude]
+    for index, exclusion in enumerate(exclusions):
+        exclusion.refuse_unknown(_names_on_axes(grid), source.where("exclude", index))
+    keys = [
+        key
+        for seed, task, background, variant in product(grid.seeds, grid.tasks, grid.backgrounds, grid.variants)
+        for key in [RunKey(task, background.name, variant.name, seed)]
+        if not any(exclusion.matches(key) for exclusion in exclusions)
+    ]
+    if not keys:
+        raise InputError(f"{source.where('exclude')}: `exclude` removes every run. Narrow it.")
+    return keys
+
+
+def _resolve(
+    task: str,
+    background: Background,
+    variant: Variant,
+    layers: list[Layer],
+    from_options: list[Assignment],
+    source: Source,
+    grid: Grid,
+) -> RunSpec:
+    """The spec that every seed of one cell shares."""
+    inherited = [
+        assignment
+        for layer in layers
+        if layer.when.admits("task", task)
+        and layer.when.admits("background", background.name)
+        and layer.when.admits("method", variant.name, variant.use)
+        for assignment in layer.assignments
+    ]
+    applied = [each for each in (*inherited, *variant.assignments, *from_options) if variant.accepts(each)]
+    sections = {
+        section: assignments.merge(type(defaults), (a for a in applied if a.section == section), variant.where)
+        for section, defaults in Settings()
+    }
+    settings = Settings(**sections)
+    params = assignments.merge(variant.params_model, (a for a in applied if a.section == PARAMS), variant.where)
+
+    def where(*keys: str) -> str:
+        return next((each.where for each in reversed(applied) if each.key in keys), str(source.path))
+
+    with located(where("eval.backgrounds")):
+        further = tuple(dict.fromkeys(_eval_background(name, grid) for name in settings.eval.backgrounds))
+    spec = RunSpec(
+        key=RunKey(task, background.name, variant.name, seed=0),
+        settings=settings,
+        background=background,
+        code=variant.code,
+        params=params.model_dump(mode="json"),
+        changed_params=frozenset(params.model_dump(exclude_defaults=True)),
+        eval_backgrounds=further,
+    )
+    for keys, conflict in _conflicts(spec):
+        raise InputError(f"{where(*keys)}: for {variant.name} on {task}, {conflict}")
+    return spec
+
+
+def _eval_background(name: str, grid: Grid) -> Background:
+    for background in grid.backgrounds:
+        if fold(background.name) == fold(name):
+            return background
+    return Background(name=background_source(name), source=background_source(name))
+
+
+def _conflicts(spec: RunSpec) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Settings that are each valid but not together: the keys at fault, and why."""
+    settings = spec.settings
+    if settings.agent_steps <= settings.train.initial_steps:
+        random_steps = settings.train.initial_steps * settings.env.action_repeat
+        yield (
+            ("train.steps", "train.initial_steps", "env.action_repeat"),
+            f"the agent would never learn: train.initial_steps fills the first {random_steps:,} simulator steps, "
+            f"and train.steps is {settings.train.steps:,}. Raise train.steps, or lower train.initial_steps.",
+        )
+    if settings.env.observation == "pixels":
+        for background in (spec.background, *spec.eval_backgrounds):
+            if background.model_fields_set & {"dims", "std"}:
+                remedy = "Remove them, or set env.observation: state"
+                yield ("env.observation",), f"'{background.name}' sets dims or std, which pixels do not use. {remedy}."
+        return
+    for key in ("random_shift", "center_pixels"):
+        if getattr(settings.agent, key):
+            yield (f"agent.{key}", "env.observation"), f"agent.{key} needs pixels. Turn it off for state observations."
+    for background in (spec.background, *spec.eval_backgrounds):
+        if background.source not in ("clean", "noise"):
+            yield (
+                ("env.observation",),
+                f"the background '{background.name}' needs pixels. Use clean or noise with states.",
+            )
+        if background.extra_state_dims != spec.background.extra_state_dims:
+            cause = f"states on '{background.name}' are not as wide as on '{spec.background.name}'"
+            yield ("eval.backgrounds",), f"{cause}. Evaluate on backgrounds with the same number of noise dims."

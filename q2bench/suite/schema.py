@@ -1,0 +1,149 @@
+"""The shape of a suite file, and reading one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+import q2bench
+from q2bench.config import AsList
+from q2bench.errors import InputError, suggest
+from q2bench.suite.document import Document, Unquoted
+
+MAX_FILE_BYTES = 1_000_000
+
+_PACKAGE = Path(q2bench.__file__).parent
+# A wheel carries the shipped suites inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "suites" if (_PACKAGE / "suites").is_dir() else _PACKAGE.parent / "suites"
+
+
+def as_items(value: Any) -> list[Any]:
+    """A list, from a list, from one value, or from `a, b` written without brackets. Empty items are dropped."""
+    if isinstance(value, str):
+        return [Unquoted(item.strip()) for item in value.split(",") if item.strip()]
+    return [item for item in value if item is not None] if isinstance(value, list) else [value]
+
+
+Items = BeforeValidator(as_items)
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        """A bare word is an entry's name, and a key without a value is as good as absent."""
+        if isinstance(data, str) and cls in (BackgroundEntry, MethodEntry):
+            return {"bare": data}
+        if not isinstance(data, dict):
+            return data
+        known = [name for name in cls.model_fields if name != "bare"]
+        for key in data:
+            if key not in known:
+                raise UnknownKeyError(key, suggest(key, known))
+        return {key: value for key, value in data.items() if value is not None}
+
+
+class UnknownKeyError(ValueError):
+    def __init__(self, key: str, remedy: str) -> None:
+        super().__init__(f"unknown key '{key}'. {remedy}")
+        self.key = key
+
+
+class BackgroundEntry(Entry):
+    bare: str | None = None
+    name: str | None = None
+    source: str | None = None
+    grayscale: Any = None
+    floor: Any = None
+    dims: Any = None
+    std: Any = None
+
+
+class MethodEntry(Entry):
+    bare: str | None = None
+    name: str | None = None
+    use: str | None = None
+    params: dict[str, Any] = {}
+    set: dict[str, Any] = {}
+    sweep: dict[str, Annotated[list[Any], AsList, Field(min_length=1)]] = {}
+
+
+class When(Entry):
+    task: Annotated[list[str], Items] = []
+    background: Annotated[list[str], Items] = []
+    method: Annotated[list[str], Items] = []
+
+
+class Exclusion(When):
+    seed: Annotated[list[str], Items] = []
+
+
+class Override(Entry):
+    when: When = When()
+    set: dict[str, Any]
+
+
+class SuiteFile(Entry):
+    """The grid keys are optional here, since a file that is only extended needs none."""
+
+    name: str | None = None
+    extends: str | None = None
+    tasks: Annotated[list[str], Items] = []
+    backgrounds: Annotated[list[BackgroundEntry], Items] = []
+    methods: Annotated[list[MethodEntry], Items] = []
+    seeds: Any = None
+    env: dict[str, Any] = {}
+    agent: dict[str, Any] = {}
+    train: dict[str, Any] = {}
+    eval: dict[str, Any] = {}
+    log: dict[str, Any] = {}
+    overrides: Annotated[list[Override], AsList] = []
+    exclude: Annotated[list[Exclusion], AsList] = []
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    file: SuiteFile
+    document: Document
+
+    def where(self, *location: str | int) -> str:
+        return self.document.where(location)
+
+
+def locate(reference: str, folder: Path = Path()) -> Path:
+    """The file that `reference` names: a path from `folder`, or else a shipped suite."""
+    path = folder / Path(reference).expanduser()
+    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"))}
+    if path.is_file():
+        return path
+    if reference in shipped:
+        return shipped[reference]
+    raise InputError(f"there is no suite file {path}. Give the path of one, or a shipped suite: {', '.join(shipped)}.")
+
+
+def read_source(path: Path) -> Source:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a suite file may have {MAX_FILE_BYTES:,} bytes at most. Is this the right file?")
+    document = Document.parse(path.read_bytes(), str(path))
+    if not isinstance(document.data, dict):
+        raise InputError(f"{path}: this is not a suite. It needs the keys tasks, backgrounds, methods and seeds.")
+    try:
+        return Source(path, SuiteFile.model_validate(document.data), document)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        location = error["loc"]
+        if isinstance(cause := error.get("ctx", {}).get("error"), UnknownKeyError):
+            raise InputError(f"{document.where((*location, cause.key))}: {cause}") from invalid
+        key = next(part for part in reversed(location) if isinstance(part, str))
+        complaint = {
+            "missing": "is missing. Add it",
+            "model_type": "must hold keys with values, as {key: value}",
+            "dict_type": "must hold keys with values, as {key: value}",
+            "string_type": "must be plain text. Quote it if it holds a colon or starts with a bracket",
+            "too_short": "needs at least one value",
+        }.get(error["type"], f"is not valid: {error['msg']}")
+        raise InputError(f"{document.where(location)}: '{key}' {complaint}.") from invalid

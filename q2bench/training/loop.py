@@ -1,0 +1,182 @@
+"""One run from its first step, or its checkpoint, to its last."""
+
+import math
+import shutil
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from q2bench.agent.build import save_agent
+from q2bench.clips.store import ClipSet
+from q2bench.config import Background, RunSpec
+from q2bench.envs.env import Env
+from q2bench.results import AGENT, CHECKPOINT, RECORD, TENSORBOARD, Evaluations, Record, Status, write_record
+from q2bench.training.checkpoint import Checkpoint
+from q2bench.training.episode import DivergedError
+from q2bench.training.evaluation import crosses_grid, evaluate, evaluation_is_due
+from q2bench.training.learner import Learner
+from q2bench.training.progress import Progress, Supervisor
+from q2bench.training.scalars import Means
+
+PROGRESS_SECONDS = 0.5
+
+
+class _StopRequestedError(Exception):
+    pass
+
+
+def train(
+    spec: RunSpec, record: Record, folder: Path, clip_sets: Mapping[str, ClipSet], device: str, supervisor: Supervisor
+) -> None:
+    """Train until the run finishes, diverges or is told to stop. `record` is kept up to date, on disk too."""
+    with ExitStack() as resources:
+        Run(spec, record, folder, clip_sets, torch.device(device), supervisor, resources).complete()
+
+
+class Run:
+    def __init__(
+        self,
+        spec: RunSpec,
+        record: Record,
+        folder: Path,
+        clip_sets: Mapping[str, ClipSet],
+        device: torch.device,
+        supervisor: Supervisor,
+        resources: ExitStack,
+    ) -> None:
+        self.spec, self.settings, self.record, self.folder, self.supervisor = (
+            spec,
+            spec.settings,
+            record,
+            folder,
+            supervisor,
+        )
+        self.began = self.saved_at = time.monotonic()
+        self.told_at = -math.inf
+
+        def env_on(background: Background) -> Env:
+            return resources.enter_context(Env(spec.key.task, self.settings.env, background, clip_sets))
+
+        self.learner = Learner(spec, env_on(spec.background), device)
+        # Evaluation has simulators of its own, so it never disturbs the episode in training.
+        self.eval_env = env_on(spec.background)
+        self.further_envs = {background.name: env_on(background) for background in spec.eval_backgrounds}
+        self.means = Means()
+        self.checkpoint = Checkpoint(folder / CHECKPOINT)
+        if self.checkpoint.exists():
+            self._resume()
+        # What the record holds beyond the checkpoint will happen again.
+        repeat = self.settings.env.action_repeat
+        record.keep(lambda step: evaluation_is_due(self.settings, step // repeat), up_to=self.step)
+        self.board: Any = None
+        if self.settings.log.tensorboard:
+            from torch.utils.tensorboard import SummaryWriter
+
+            self.board = resources.enter_context(SummaryWriter(str(folder / TENSORBOARD), purge_step=self.step + 1))
+
+    @property
+    def step(self) -> int:
+        return self.learner.agent_steps * self.settings.env.action_repeat
+
+    def complete(self) -> None:
+        self._write_record(Status.RUNNING)
+        try:
+            self._evaluate_if_due()
+            while self.learner.agent_steps < self.settings.agent_steps:
+                self._check_in()
+                self._train_one_step()
+                self._evaluate_if_due()
+                if time.monotonic() - self.saved_at >= self.settings.train.checkpoint_seconds:
+                    self._save(Status.RUNNING)
+            _require_finite(self.means.peek())
+        except _StopRequestedError:
+            self._save(Status.INTERRUPTED)
+            return
+        except DivergedError as error:
+            print(f"Diverged at step {self.step}: {error}.")
+            self._write_record(Status.DIVERGED)
+        else:
+            save_agent(self.learner.agent, self.spec, self.folder / AGENT)
+            if self.settings.train.keep_checkpoint:
+                self._save(Status.RUNNING)
+            self._write_record(Status.FINISHED)
+        if not self.settings.train.keep_checkpoint:
+            shutil.rmtree(self.checkpoint.folder, ignore_errors=True)
+
+    def _train_one_step(self) -> None:
+        scalars, episode_return = self.learner.step()
+        self.means.add(scalars)
+        if episode_return is not None:
+            self._log("return", episode_return)
+        if crosses_grid(self.learner.agent_steps, self.settings.env.action_repeat, self.settings.log.every):
+            means = self.means.take()
+            for name, mean in means.items():
+                self._log(name, mean)
+            _require_finite(means)
+
+    def _evaluate_if_due(self) -> None:
+        if not evaluation_is_due(self.settings, self.learner.agent_steps) or self.record.eval.step[-1:] == [self.step]:
+            return
+
+        def score(env: Env) -> list[float]:
+            return evaluate(self.learner.agent, env, self.spec, on_step=lambda: self._check_in(evaluating=True))
+
+        # All scored before any is recorded, so that a stop leaves no evaluation half done.
+        own, further = score(self.eval_env), {name: score(env) for name, env in self.further_envs.items()}
+        seconds = time.monotonic() - self.began
+        self.record.eval.add(self.step, own, seconds)
+        self._mirror("eval/return", fmean(own))
+        for name, returns in further.items():
+            self.record.eval_on.setdefault(name, Evaluations()).add(self.step, returns, seconds)
+            self._mirror(f"eval_on/{name}/return", fmean(returns))
+        self._write_record(Status.RUNNING)
+        self._tell(evaluating=False)
+
+    def _check_in(self, evaluating: bool = False) -> None:
+        if self.supervisor.stop.is_set():
+            raise _StopRequestedError
+        if time.monotonic() - self.told_at >= PROGRESS_SECONDS:
+            self._tell(evaluating)
+
+    def _tell(self, evaluating: bool) -> None:
+        done = self.record.eval
+        self.supervisor.tell(
+            Progress(self.step, evaluating, (done.step[-1], fmean(done.returns[-1])) if done.step else None)
+        )
+        self.told_at = time.monotonic()
+
+    def _log(self, name: str, value: float) -> None:
+        self.record.log(name, self.step, value)
+        self._mirror(f"train/{name}", value)
+
+    def _mirror(self, tag: str, value: float) -> None:
+        if self.board:
+            self.board.add_scalar(tag, value, self.step)
+
+    def _write_record(self, status: Status) -> None:
+        self.record.status, self.record.step = status, self.step
+        write_record(self.record, self.folder / RECORD)
+
+    def _save(self, status: Status) -> None:
+        # The record first: on resuming it can be cut back to the checkpoint, but not filled in.
+        self._write_record(status)
+        state = {"learner": self.learner.state(), "means": self.means.state(), "seconds": time.monotonic() - self.began}
+        self.checkpoint.save(state, self.learner.replay)
+        self.saved_at = time.monotonic()
+
+    def _resume(self) -> None:
+        state = self.checkpoint.load(self.learner.replay)
+        self.learner.restore(state["learner"])
+        self.means.restore(state["means"], self.learner.agent.device)
+        self.began -= state["seconds"]
+
+
+def _require_finite(means: Mapping[str, float]) -> None:
+    for name, mean in means.items():
+        if name.endswith("loss") and not math.isfinite(mean):
+            raise DivergedError(f"{name} is {mean}")

@@ -1,0 +1,20 @@
+"""What a run tells whoever started it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Progress(NamedTuple):
+    step: int
+    evaluating: bool
+    evaluation: tuple[int, float] | None
+    """The latest evaluation's step and mean return."""
+
+
+@dataclass(frozen=True)
+class Supervisor:
+    tell: Callable[[Progress], None] = lambda progress: None
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Once set, the run saves a checkpoint and returns."""

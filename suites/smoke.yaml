@@ -1,0 +1,11 @@
+# Every built-in method for a few updates: it shows that the installation works, and nothing about the methods.
+tasks: [cartpole-swingup]
+backgrounds: [shapes]
+methods: [sac, q2, mico, dbc, dbc-normed, mico-sa, q2-a, deepmdp, simsr, rap]
+seeds: 1
+
+env: {image_size: 32, action_repeat: 20, render: draft}
+agent: {hidden_dim: 64}
+train: {steps: 1200, initial_steps: 50, batch_size: 16}
+eval: {every: 1200, episodes: 1}
+log: {every: 100}
