@@ -72,7 +72,8 @@ class Record:
 
     def keep(self, is_evaluated: Callable[[int], bool], up_to: int) -> None:
         """Forget all after the step `up_to`, and evaluations at steps that `is_evaluated` denies."""
-        for columns in (self.eval, *self.eval_on.values(), *self.train.values()):
+        groups: list[Evaluations | Series] = [self.eval, *self.eval_on.values(), *self.train.values()]
+        for columns in groups:
             kept = [step <= up_to and (isinstance(columns, Series) or is_evaluated(step)) for step in columns.step]
             for values in vars(columns).values():
                 values[:] = compress(values, kept)

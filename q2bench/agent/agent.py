@@ -171,12 +171,12 @@ class Agent(nn.Module):
             parameter.grad = None
 
     def _diagnostics(self, outcomes: dict[str, Outcome]) -> dict[str, Tensor]:
-        logged = {}
+        logged: dict[str, Tensor] = {}
         for name, outcome in outcomes.items():
             logged |= {f"{name}_loss": outcome.loss, **outcome.logged}
             for label, gradients in ((name, outcome.own), (f"{name}_encoder", outcome.encoder)):
                 if gradients:
-                    logged[f"{label}_grad_norm"] = nn.utils.get_total_norm(list(gradients.values()), foreach=True)
+                    logged[f"{label}_grad_norm"] = nn.utils.get_total_norm(list(gradients.values()))
         if "distance" in logged:
             logged["distance_to_bound"] = logged["distance"] / self.method.bound
         return logged

@@ -46,17 +46,19 @@ def _random_transitions(observation: torch.Tensor, action_dim: int) -> Transitio
 
 def _check_objectives(agent: Agent, transitions: Transitions) -> None:
     taken_names: set[str] = set()
-    logged_names = set(_LOGGED_BY_THE_RUN)
     for objective in agent.objectives:
         if not _NAME.fullmatch(objective.name) or objective.name in taken_names:
             raise _fault(objective, "needs a one-word name that no other has; SAC takes critic, actor and temperature")
         taken_names.add(objective.name)
+    for objective in agent.objectives:
         if not (isinstance(objective.every, int) and objective.every >= 1):
             raise _fault(objective, "must have a whole number from 1 up as `every`")
         if not agent.trained_by[objective.name] and not objective.shapes_encoder:
             raise _fault(objective, "trains nothing. Give it `trains=[...]` or `shapes_encoder=True`")
         if not set(agent.trained_by[objective.name]) <= set(parameters_of([agent])):
             raise _fault(objective, "trains a network that the method does not hold. Keep it as an attribute")
+    logged_names = set(_LOGGED_BY_THE_RUN)
+    for objective in agent.objectives:
         _check_loss(agent, objective, transitions, logged_names)
 
 

@@ -17,7 +17,7 @@ def write_contact_sheet(clips: ClipSet, path: Path) -> None:
     """A row for each of up to ROWS clips, spread over the set; in a row, frames spread over the clip."""
     shown = _spread(len(clips), min(ROWS, len(clips)))
     picture = np.vstack([np.hstack(list(clips.clip(index)[_spread(clips.lengths[index], COLUMNS)])) for index in shown])
-    figure = Figure(figsize=(COLUMNS + 2.5, len(shown) + 0.5), layout="constrained")
+    figure = Figure(figsize=(COLUMNS * 1.2, len(shown) * 1.2))
     axes = figure.subplots()
     axes.imshow(picture, extent=(0, COLUMNS, len(shown), 0))
     labels = [f"{clips.names[index][-LABEL_LENGTH:]}\n{clips.lengths[index]:,} frames" for index in shown]
@@ -26,7 +26,7 @@ def write_contact_sheet(clips: ClipSet, path: Path) -> None:
     axes.set_title(f"{len(shown)} of {len(clips):,} clips, each from its first frame to its last", fontsize=10)
     with written_aside(path) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # A file's name may be in any script.
-        figure.savefig(draft, format="png", dpi=110)
+        figure.savefig(draft, format="png", dpi=110, bbox_inches="tight")
 
 
 def _spread(total: int, count: int) -> np.ndarray:

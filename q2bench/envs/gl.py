@@ -1,4 +1,4 @@
-"""Choosing the OpenGL back end. `python -m q2bench.envs.gl` tries the one that MUJOCO_GL names."""
+"""Choosing the OpenGL back end. `python -m q2bench.envs.gl` prints the choice."""
 
 import os
 import subprocess
@@ -29,11 +29,10 @@ def choose() -> Backend:
     chosen = os.environ.get("MUJOCO_GL")
     failures = []
     for name in [chosen] if chosen else ["egl", "osmesa", "glfw"]:
-        command = [sys.executable, "-P", "-m", __spec__.name]
+        command = [sys.executable, "-P", "-m", "q2bench.envs.gl_probe"]
+        environment = os.environ | {"MUJOCO_GL": name, "PYTHONPATH": os.pathsep.join(sys.path)}
         try:
-            probe = subprocess.run(
-                command, env=os.environ | {"MUJOCO_GL": name}, capture_output=True, text=True, timeout=PROBE_SECONDS
-            )
+            probe = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PROBE_SECONDS)
         except subprocess.TimeoutExpired:
             failures.append(f"{name}: no frame in {PROBE_SECONDS} s")
             continue
@@ -55,24 +54,8 @@ def use(backend: Backend, threads: int) -> None:
     os.environ.setdefault("LP_NUM_THREADS", str(threads if threads > 1 else 0))
 
 
-def _probe() -> str:
-    use(Backend(os.environ["MUJOCO_GL"], "unknown"), threads=1)
-    from dm_control import mujoco
-    from OpenGL import GL
-
-    physics = mujoco.Physics.from_xml_string("<mujoco><worldbody><geom size='1'/></worldbody></mujoco>")
-    try:
-        if not physics.render(32, 32).any():
-            raise RuntimeError("the frame is black")
-        with physics.contexts.gl.make_current():
-            return GL.glGetString(GL.GL_RENDERER).decode()
-    finally:
-        physics.free()
-
-
 if __name__ == "__main__":
     try:
-        print(_probe())
-    except Exception as error:
-        print(f"{type(error).__name__}: {' '.join(str(error).split())}", file=sys.stderr, flush=True)
-        os._exit(1)  # A half-made context would bury this line under its own errors at exit.
+        print("OpenGL: {}, drawing with {}".format(*choose()))
+    except InputError as error:
+        sys.exit(str(error))

@@ -163,7 +163,7 @@ def _export(kind: str, name: str, caption: str, figure: Figure) -> Drawing:
     def encodings() -> Iterator[bytes]:
         # Without a date in it, one input gives one PDF.
         for options in ({"format": "png", "dpi": 150}, {"format": "pdf", "metadata": {"CreationDate": None}}):
-            figure.savefig(buffer := io.BytesIO(), **options)  # type: ignore[arg-type]
+            figure.savefig(buffer := io.BytesIO(), **options)
             yield buffer.getvalue()
 
     with warnings.catch_warnings():

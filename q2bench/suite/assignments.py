@@ -1,6 +1,6 @@
 """Settings as dotted keys that remember where they were written, and their merging into validated models."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
@@ -28,6 +28,8 @@ class Assignment(NamedTuple):
 
 def assignment(key: str, value: Any, where: str) -> Assignment:
     section, _, name = key.partition(".")
+    if name.isdecimal():  # What YAML makes of {steps: 500,000} or {lr: 0,001}.
+        raise InputError(f"{where}: a comma splits a number here. Write numbers without commas, as 500_000 or 0.001.")
     if key not in SETTING_KEYS and not (section == PARAMS and name):
         elsewhere = [known for known in SETTING_KEYS if known.endswith(f".{name or section}")]
         raise InputError(f"{where}: unknown setting '{key}'. {suggest(key, elsewhere or SETTING_KEYS)}")
@@ -42,15 +44,24 @@ def assignment(key: str, value: Any, where: str) -> Assignment:
     return Assignment(section, name, value, where)
 
 
-def from_mapping(
-    source: Source, mapping: Mapping[str, Any], location: Location, section: str = ""
-) -> Iterator[Assignment]:
+def from_mapping(source: Source, mapping: Mapping[str, Any], location: Location, section: str = "") -> list[Assignment]:
     """Read `{train.steps: 1}` and `{train: {steps: 1}}` alike."""
+    found: list[Assignment] = []
     for key, value in mapping.items():
         if isinstance(value, dict) and not section and "." not in key:
-            yield from from_mapping(source, value, (*location, key), section=key)
+            found += from_mapping(source, value, (*location, key), section=key)
         else:
-            yield assignment(f"{section}.{key}" if section else key, value, source.where(*location, key))
+            found.append(assignment(f"{section}.{key}" if section else key, value, source.where(*location, key)))
+    return unrepeated(found)
+
+
+def unrepeated(assignments: list[Assignment]) -> list[Assignment]:
+    """For assignments of equal rank, among which none could be said to win."""
+    firsts: dict[str, Assignment] = {}
+    for each in assignments:
+        if firsts.setdefault(each.key, each) is not each:
+            raise InputError(f"{each.where}: {each.key} is set twice here. Keep one of the two.")
+    return assignments
 
 
 def from_option(text: str) -> Assignment:
@@ -70,7 +81,7 @@ def merge(model: type[Model], assignments: Iterable[Assignment], owner: str) -> 
     """One section's assignments, of which the last for each key wins. `owner` is blamed where no one of them is."""
     winners = {declared_name(model, each.name) or each.name: each for each in assignments}
     try:
-        return model.model_validate({name: each.value for name, each in winners.items()})
+        merged = model.model_validate({name: each.value for name, each in winners.items()})
     except ValidationError as invalid:
         errors = invalid.errors()
         name = str(errors[0]["loc"][0]) if errors[0]["loc"] else ""
@@ -81,3 +92,8 @@ def merge(model: type[Model], assignments: Iterable[Assignment], owner: str) -> 
         culprit = winners[name]
         shown = "empty" if culprit.value is None else repr(culprit.value)
         raise InputError(f"{culprit.where}: {culprit.key} is {shown}, but {wanted}.") from invalid
+    for name, each in winners.items():
+        # Pydantic would take true for 1.
+        if isinstance(each.value, bool) and not isinstance(getattr(merged, name), bool):
+            raise InputError(f"{each.where}: {each.key} is {each.value}, but should be a number.")
+    return merged

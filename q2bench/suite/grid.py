@@ -102,8 +102,12 @@ def _seeds(value: Any, where: str) -> range | list[int]:
 def _background(entry: BackgroundEntry, source: Source, index: int) -> Background:
     where = source.where("backgrounds", index)
     with located(where):
-        origin = background_source(entry.bare or entry.source or entry.name or "")
+        if not (text := entry.bare or entry.source or entry.name):
+            raise InputError("this background has neither a name nor a source. Add one, such as `source: shapes`.")
+        origin = background_source(text)
         name = check_name(entry.name or origin)
+        if fold(name) in BUILT_IN_BACKGROUNDS and fold(name) != origin:
+            raise InputError(f"'{name}' is a built-in background, but its source here is '{origin}'. Rename it.")
     given = {key: getattr(entry, key) for key in entry.model_fields_set - {"bare", "name", "source"}}
     applicable = {"clean": (), "noise": ("grayscale", "floor", "dims", "std")}.get(origin, ("grayscale", "floor"))
     for key in given.keys() - applicable:
@@ -135,7 +139,10 @@ def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Varian
         swept = (assignments.assignment(k, v, source.where("methods", index, "sweep", k)) for k, v in point.items())
         with located(where):
             name = check_name(_fill(template, point))
-        variant = Variant(name, use, code, params_model, (*fixed, *swept), where)
+            # Overrides and readers would both take it for the built-in.
+            if fold(name) in registry.BUILT_INS and fold(name) != use:
+                raise InputError(f"'{name}' is a built-in method, but this one uses {use}. Give it another name.")
+        variant = Variant(name, use, code, params_model, tuple(assignments.unrepeated([*fixed, *swept])), where)
         for assignment in variant.assignments:
             refuse_unused_param(assignment, [variant])
         yield variant

@@ -70,13 +70,13 @@ def _layers(source: Source, seen: list[Path]) -> Iterator[Layer]:
                 raise InputError(f"`extends` leads in a circle back to {path}. Remove it from one of the files.")
         yield from _layers(read_source(path), [*seen, path.resolve()])
     sections = {section: getattr(source.file, section) for section in Settings.model_fields}
-    yield Layer(list(assignments.from_mapping(source, sections, ())), Selector.of({}))
+    yield Layer(assignments.from_mapping(source, sections, ()), Selector.of({}))
     yield from _overrides(source)
 
 
 def _overrides(source: Source) -> Iterator[Layer]:
     for index, override in enumerate(source.file.overrides):
-        settings = list(assignments.from_mapping(source, override.set, ("overrides", index, "set")))
+        settings = assignments.from_mapping(source, override.set, ("overrides", index, "set"))
         yield Layer(settings, Selector.of(dict(override.when)))
 
 

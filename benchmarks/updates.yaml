@@ -1,0 +1,17 @@
+# What updates.py times. The defaults are the paper's sizes.
+tasks: [walker-walk]
+backgrounds: [clean]
+methods:
+  - sac
+  - q2
+  - {name: q2-interval-2, use: q2, params: {actor_interval: 2}}
+  - {name: q2-8-pairs, use: q2, params: {pairs: 8}}
+  - q2-a
+  - mico
+  - mico-sa
+  - dbc
+  - dbc-normed
+  - deepmdp
+  - simsr
+  - rap
+seeds: 1

@@ -1,0 +1,14 @@
+import pytest
+
+from q2bench.envs import gl
+from q2bench.training import process
+
+# Before any test imports dm_control, just as in a run's process.
+process.prepare(process.Machine("cpu", 1, gl.choose()))
+
+pytest.register_assert_rewrite("tests.helpers")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

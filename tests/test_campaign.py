@@ -1,0 +1,273 @@
+"""`q2bench run`, with real processes."""
+
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+from q2bench.campaign.campaign import Campaign
+from q2bench.campaign.resources import Request
+from q2bench.envs.gl import NO_RENDERING
+from q2bench.errors import InputError
+from q2bench.results import Status, read_record
+from q2bench.suite.resolve import load_suite
+from tests.helpers import (
+    COMMAND,
+    USER_ENVIRONMENT,
+    fading,
+    make_spec,
+    numbers_of,
+    q2bench,
+    tiny_suite,
+    train_here,
+    write,
+    write_video,
+)
+
+CELL = Path("results/tiny/cartpole-swingup/clean")
+TROUBLE = """
+    import os, signal
+    from q2bench.methods.api import Method, Objective
+
+    class Raises(Method):
+        calls = 0
+
+        def objectives(self):
+            return [Objective("mine", self.loss, shapes_encoder=True)]
+
+        def loss(self, batch):
+            self.calls += 1
+            if self.calls == 15:  # Well past the contract check.
+                self.fail()
+            return batch.z.square().mean(), {}
+
+        def fail(self):
+            raise ValueError("my own mistake")
+
+    class Dies(Raises):
+        def fail(self):
+            os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+@contextmanager
+def started(*arguments, **options):
+    command = subprocess.Popen([*COMMAND, *map(str, arguments)], **{"env": USER_ENVIRONMENT, "text": True} | options)
+    with command:
+        try:
+            yield command
+        finally:
+            command.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def states(*settings, overwrite=False):
+    suite = load_suite("tiny.yaml", settings)
+    return [run.state for run in Campaign.plan(suite, Path("results"), Path(), overwrite, dry_run=True).runs]
+
+
+def test_from_video_to_report():
+    write_video("cars/a.mp4", fading(9))
+    q2bench("prepare-backgrounds", "--videos", "cars")
+    suite = tiny_suite(backgrounds="cars", methods="sac, q2", seeds=2, more="exclude: {method: sac, seed: 1}")
+    done = q2bench("run", suite, "--jobs", 2, PYTHONPROFILEIMPORTTIME="1")
+    assert not re.search(r"\| +(torch|mujoco|OpenGL)$", done.stderr, re.MULTILINE), "the parent loaded it"
+    assert re.findall(r"cars/(.*): started", done.stdout) == ["sac/seed-0", "q2/seed-0", "q2/seed-1"]
+    assert re.search(r"q2/seed-1: step 2,000/2,500, return \d+, steps/s [\d,.]+, left 0:", done.stdout)
+    assert "\x1b" not in done.stdout
+    records = sorted(Path("results").rglob("run.h5"))
+    (provenance,) = read_record(records[0]).provenance
+    assert provenance["versions"]["torch"] == torch.__version__
+    assert provenance["gl_renderer"] in done.stdout
+
+    written = [path.stat().st_mtime_ns for path in records]
+    assert "3 runs, 0 to train, 3 done" in q2bench("run", suite).stdout
+    assert [path.stat().st_mtime_ns for path in records] == written
+    assert "cars at step 2,500 (1 task × 1 seed" in q2bench("report", "results").stdout
+
+    write_video("cars/b.mp4", fading(3))
+    q2bench("prepare-backgrounds", "--videos", "cars")
+    assert "background_source was" in q2bench("run", suite, status=2).stderr
+
+
+def test_a_dry_run_needs_no_clip_set_and_writes_nothing():
+    plan = q2bench("run", "paper", "--dry-run").stdout
+    assert len(re.findall(r"500,000 +new$", plan, re.MULTILINE)) == 960
+    assert "paper: 960 runs" in plan
+    options = ["--only", "task=finger-spin", "--only", "method=q2", "--only", "seed=3", "--set", "train.steps=1e5"]
+    _, config = json.loads(q2bench("run", "paper", "--dry-run", "--json", *options).stdout)
+    assert [config[key] for key in ("task", "background", "method", "seed")] == ["finger-spin", "driving_car", "q2", 3]
+    assert (config["train"]["steps"], config["params"]["actor_interval"], config["eval"]["episodes"]) == (1e5, 2, 10)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "environment", "message"),
+    [
+        (["paper"], {}, "backgrounds/driving_car.h5: the background 'driving_car' has no clip set"),
+        (["gone.yaml"], {}, "there is no suite file gone.yaml"),
+        (["tiny.yaml", "--jobs", "0"], {}, "--jobs 0"),
+        (["tiny.yaml", "--results", "tiny.yaml"], {}, "this is a file"),
+        (["tiny.yaml", "--device", "cuda"], {"CUDA_VISIBLE_DEVICES": ""}, "torch finds no GPU"),
+        (["tiny.yaml", "--set", "env.camera=2"], {}, "this task has cameras 0 to 1"),
+        (["tiny.yaml"], {"MUJOCO_GL": "off"}, "Unset MUJOCO_GL"),
+    ],
+    ids=lambda value: value[-30:] if isinstance(value, str) else "",
+)
+def test_bad_input_gets_one_message_before_anything_is_written(arguments, environment, message):
+    tiny_suite()
+    done = q2bench("run", *arguments, status=2, **environment)
+    assert message in done.stderr
+    assert done.stderr.startswith("Error: ")
+    assert [path.name for path in Path().iterdir()] == ["tiny.yaml"]
+
+
+def test_a_failed_run_does_not_stop_the_others():
+    write("trouble.py", TROUBLE)
+    suite = tiny_suite(methods="./trouble.py:Raises, ./trouble.py:Dies, sac")
+    output = q2bench("run", suite, "--set", "env.observation=state", status=1).stdout
+    assert "Raises/seed-0: failed, ValueError: my own mistake" in output
+    assert "Dies/seed-0: failed, it was killed" in output
+    assert 'trouble.py", line 17' in (CELL / "Raises/seed-0/log.txt").read_text()
+    found = [read_record(CELL / method / "seed-0/run.h5") for method in ("Raises", "Dies", "sac")]
+    assert [record.status for record in found] == [Status.FAILED, Status.FAILED, Status.FINISHED]
+    assert found[1].eval.step == [0, 1000]
+    assert states("env.observation=state") == ["unfinished", "unfinished", "finished"]
+
+
+def test_debug_trains_in_the_commands_own_process():
+    write("trouble.py", TROUBLE)
+    command = [*COMMAND, "run", tiny_suite(methods="./trouble.py:Raises"), "--debug"]
+    done = subprocess.run(command, capture_output=True, text=True, env=USER_ENVIRONMENT)
+    assert re.search(r'(?s)cli/run\.py.*trouble\.py", line 17.*my own mistake', done.stderr)
+
+
+def test_other_settings_are_refused_until_overwrite_which_keeps_the_old_run():
+    tiny_suite(methods="sac, mico")
+    for spec in load_suite("tiny.yaml").runs:
+        train_here(spec, CELL / spec.key.method / "seed-0")
+    sac, mico = numbers_of(CELL / "sac/seed-0"), numbers_of(CELL / "mico/seed-0")
+    refusal = q2bench("run", "tiny.yaml", "--set", "params.weight=0.5", status=2).stderr
+    assert "mico/seed-0: params.weight was 1.0, now 0.5" in refusal
+    assert "sac/seed-0" not in refusal
+
+    assert "1 to train, 1 done" in q2bench("run", "tiny.yaml", "--set", "params.weight=0.5", "--overwrite").stdout
+    (kept,) = Path("results/tiny/.superseded").glob("*/cartpole-swingup/clean/*/seed-0")
+    assert numbers_of(kept) == mico != numbers_of(CELL / "mico/seed-0")
+    assert numbers_of(CELL / "sac/seed-0") == sac
+
+
+def test_what_the_plan_makes_of_runs_on_disk():
+    tiny_suite(seeds=4)
+    specs = load_suite("tiny.yaml").runs
+    train_here(specs[0], CELL / "sac/seed-0")
+    train_here(make_spec("sac", {"train.keep_checkpoint": True}, seed=1), CELL / "sac/seed-1")
+    write(CELL / "sac/seed-2/run.h5", "not HDF5")
+    assert states() == states("train.steps=2000", "log.every=7") == ["finished", "finished", "damaged", "new"]
+    assert states("train.steps=3000") == ["too short", "unfinished", "damaged", "new"]
+    assert states("agent.tau=0.5") == ["different", "different", "damaged", "new"]
+    assert "seed-2/run.h5 is damaged" in q2bench("run", "tiny.yaml", "--only", "seed=2", status=1).stdout
+
+
+def test_after_ctrl_c_and_after_a_kill_the_same_command_gives_the_undisturbed_result():
+    settings = ["train.steps=15000", "eval.every=5000"]
+    suite = tiny_suite(methods="q2")
+    train_here(load_suite("tiny.yaml", settings).runs[0], "undisturbed")
+    arguments = [
+        "run",
+        suite,
+        "--device",
+        "cpu",
+        *(f"--set={each}" for each in (*settings, "train.checkpoint_seconds=0.2")),
+    ]
+    folder = CELL / "q2/seed-0"
+
+    with started(*arguments, "--threads", 1, stdout=subprocess.PIPE, start_new_session=True) as command:
+        wait_until((folder / "checkpoint/state.pt").exists)
+        os.killpg(command.pid, signal.SIGINT)
+        assert "Run the same command to go on" in command.communicate()[0]
+        assert command.returncode == 130
+    interrupted = read_record(folder / "run.h5")
+    assert interrupted.status == Status.INTERRUPTED
+
+    with started(*arguments, stdout=subprocess.DEVNULL) as command:
+        wait_until(lambda: read_record(folder / "run.h5").step > interrupted.step + 1000)
+        (worker,) = psutil.Process(command.pid).children()
+        worker.kill()
+        assert command.wait() == 1
+
+    with started(*arguments, stdout=subprocess.DEVNULL) as command:
+        wait_until(lambda: read_record(folder / "run.h5").status == Status.RUNNING)
+        (worker,) = psutil.Process(command.pid).children()
+        command.kill()
+    with suppress(psutil.NoSuchProcess):
+        wait_until(lambda: worker.status() == psutil.STATUS_ZOMBIE)
+    assert read_record(folder / "run.h5").status == Status.INTERRUPTED, "the worker outlived its parent"
+
+    q2bench(*arguments, "--threads", 2)
+    assert numbers_of(folder) == numbers_of("undisturbed")
+    assert [start["threads"] for start in read_record(folder / "run.h5").provenance] == [1] * 4
+
+
+def test_a_run_that_another_command_holds_is_left_to_it():
+    suite = load_suite(str(tiny_suite()), ["env.observation=state"])
+    (run,) = Campaign.plan(suite, Path("results"), Path(), overwrite=False, dry_run=False).runs
+    with run.lock():
+        assert "1 taken by another command" in q2bench("run", "tiny.yaml", "--set", "env.observation=state").stdout
+    assert not (run.folder / "run.h5").exists()
+
+
+def test_a_terminal_gets_a_live_table():
+    ours, theirs = pty.openpty()
+    environment = USER_ENVIRONMENT | {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
+    with started("run", tiny_suite(), "--set", "train.steps=8000", stdout=theirs, env=environment) as command:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # Linux reports the end of a terminal's output as an error.
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        assert command.wait() == 0
+    os.close(ours)
+    text = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
+    assert re.search(r"Run +State +Step +Return +Steps/s +Left", text)
+    assert re.search(r"sac/seed-0 +\w+ing +[\d,]+/8,000 +\d+ +[\d,.]+ +0:\d\d:\d\d", text)
+
+
+@pytest.mark.parametrize(
+    ("options", "gpus", "gigabytes", "runs", "expected"),
+    [
+        (("auto", "auto", None), 0, 500, 960, ["cpu×1"] * 16),
+        (("auto", "auto", None), 0, 30, 960, ["cpu×4"] * 4),
+        (("auto", "auto", None), 0, 500, 1, ["cpu×8"]),
+        (("cpu", "auto", 4), 2, 500, 960, ["cpu×4"] * 4),
+        (("auto", "auto", None), 2, 500, 960, ["cuda:0×1", "cuda:1×1"] * 4),
+        (("CUDA:1,3", "3", None), 4, 500, 960, ["cuda:1×1", "cuda:3×1", "cuda:1×1"]),
+    ],
+)
+def test_slots_fit_the_machine(options, gpus, gigabytes, runs, expected, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
+    memory = psutil.virtual_memory()._replace(total=gigabytes * 1e9)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    slots = Request.parse(*options).slots(load_suite("paper").runs[:runs], gpus, NO_RENDERING)
+    assert [f"{slot.device}×{slot.threads}" for slot in slots] == expected
+
+
+@pytest.mark.parametrize(("device", "message"), [("gpu", "choose auto, cpu, cuda"), ("cuda:2", "no cuda:2")])
+def test_a_device_that_is_not_there(device, message):
+    with pytest.raises(InputError, match=message):
+        Request.parse(device, "auto", None).devices(gpu_count=2)

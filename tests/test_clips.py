@@ -1,0 +1,130 @@
+"""`prepare-backgrounds`, on videos that are really encoded."""
+
+import struct
+from pathlib import Path
+
+import cv2
+import h5py
+import numpy as np
+import pytest
+
+from q2bench.clips.prepare import prepare_clip_set
+from q2bench.clips.store import open_clip_set
+from q2bench.errors import InputError
+from tests.helpers import fading, q2bench, write, write_video
+
+OUT = Path("backgrounds")
+
+
+@pytest.fixture
+def videos():
+    folder = Path("driving car")
+    write_video(folder / "-a_1.mp4", fading(12))
+    write_video(folder / "más" / "b: [red] $x$.AVI", fading(5, (0, 0, 1)), "MJPG")
+    write(folder / "notes.txt", "not a video")
+    write(folder / "._-a_1.mp4", "what macOS leaves on a stick")
+    return folder
+
+
+def test_the_command_makes_a_clip_set_and_a_contact_sheet(videos):
+    write(videos / "broken.mp4", "no video at all")
+    (videos / "empty.mp4").touch()
+    (videos / "link.mp4").symlink_to("nowhere.mp4")
+    done = q2bench("prepare-backgrounds", "--videos", videos, "--size", 32)
+    for line in ("-a_1.mp4: 12 frames", "b: [red] $x$.AVI: 5 frames", "Skipped empty.mp4: the file is empty"):
+        assert line in done.stdout
+    assert "Skipped broken.mp4: it is damaged" in done.stdout
+    assert "Skipped link.mp4: it cannot be read" in done.stdout
+    assert done.stderr == ""
+    assert sorted(path.name for path in OUT.iterdir()) == ["driving_car.h5", "driving_car.png"]
+    assert cv2.imread(str(OUT / "driving_car.png")).shape[1] > 800
+    with h5py.File(OUT / "driving_car.h5") as file:
+        assert (file["frames"].shape, file["lengths"][()].tolist()) == ((17, 32, 32, 3), [12, 5])
+        expected = [frame[0, 0] for frame in fading(12) + fading(5, (0, 0, 1))]
+        np.testing.assert_allclose(file["frames"][:, 16, 16], expected, atol=6)
+
+
+def test_frames_are_mapped_from_the_file_and_so_shared_between_runs(videos):
+    clips = prepare_clip_set(videos, OUT).clips
+    assert isinstance(clips.frames, np.memmap)
+    assert not clips.frames.flags.writeable
+    with h5py.File(OUT / "driving_car.h5") as file:
+        np.testing.assert_array_equal(clips.clip(1), file["frames"][12:])
+
+
+def test_limits_count_usable_clips(videos):
+    write(videos / "!first.mp4", "broken")
+    prepared = prepare_clip_set(videos, OUT, max_clips=1, max_frames=7)
+    assert (prepared.clips.names, prepared.clips.lengths.tolist(), len(prepared.skipped)) == (["-a_1.mp4"], [7], 1)
+
+
+def test_the_hash_is_of_the_sources_and_the_options(videos):
+    def hash_of(folder, **options):
+        return prepare_clip_set(folder, OUT, **options).clips.hash
+
+    first = hash_of(videos)
+    moved = videos.rename("elsewhere")
+    assert hash_of(moved, name="other") == first
+    others = [hash_of(moved, size=48), hash_of(moved, max_frames=3)]
+    write_video(moved / "-a_1.mp4", fading(12, (0, 1, 0)))
+    assert len({first, *others, hash_of(moved)}) == 4
+
+
+def test_a_rotated_clip_comes_out_upright():
+    frame = np.zeros((48, 64, 3), np.uint8)
+    frame[:, :32] = 255
+    file = write_video("phone/clip.mp4", [frame] * 3)
+    # The track header's matrix for a quarter turn clockwise, which takes the left half to the top.
+    content = bytearray(file.read_bytes())
+    matrix = content.index(b"tkhd") + 44
+    content[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
+    file.write_bytes(content)
+    upright = prepare_clip_set(Path("phone"), OUT).clips.frames[0]
+    assert upright[:38].min() > 230
+    assert upright[46:].max() < 25
+
+
+def test_a_failed_preparation_leaves_the_earlier_set_whole(videos):
+    before = prepare_clip_set(videos, OUT, name="set").clips.hash
+    write("bad/x.mp4", "broken")
+    with pytest.raises(InputError, match=r"(?s)none of its 1 videos decodes.*x.mp4: it is damaged"):
+        prepare_clip_set(Path("bad"), OUT, name="set")
+
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        prepare_clip_set(videos, OUT, name="set", size=32, on_progress=interrupt)
+    assert open_clip_set(OUT, "set").hash == before
+    assert sorted(path.name for path in OUT.iterdir()) == ["set.h5", "set.png"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "message"),
+    [
+        ("gone", None, "no such folder"),
+        ("driving car/notes.txt", None, "this is a file"),
+        ("pictures", None, r"holds no video \(found: 1 × .jpg\)"),
+        ("driving car", "Noise", "built-in background"),
+        ("driving car", "../up", "cannot be a name"),
+    ],
+)
+def test_bad_input_writes_nothing(videos, folder, name, message):
+    write("pictures/1.JPG", "")
+    with pytest.raises(InputError, match=message):
+        prepare_clip_set(Path(folder), OUT, name)
+    assert not OUT.exists()
+
+
+def test_a_missing_cut_or_newer_clip_set_is_named(videos):
+    path = prepare_clip_set(videos, OUT).path
+    with pytest.raises(InputError, match=r"Did you mean 'driving_car'.*prepare-backgrounds"):
+        open_clip_set(OUT, "driving_cars")
+    (OUT / "cut.h5").write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(InputError, match=r"cut\.h5 is not a whole clip set"):
+        open_clip_set(OUT, "cut")
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = 2
+    with pytest.raises(InputError, match="Upgrade"):
+        open_clip_set(OUT, "driving_car")

@@ -1,0 +1,119 @@
+"""A researcher's own method, from the very text of the docs."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from q2bench.agent.contract import check_contract
+from q2bench.errors import InputError
+from q2bench.methods import registry
+from q2bench.results import read_record
+from q2bench.suite.resolve import load_suite
+from tests.helpers import COMMAND, ROOT, USER_ENVIRONMENT, q2bench, tiny_suite, write
+
+PAGE = (ROOT / "docs/adding-a-method.md").read_text(encoding="utf-8")
+BLOCKS = dict(re.findall(r"(?s)```(\w+)\n(.*?)```", PAGE))
+METHOD = BLOCKS["python"]
+FRAME = np.zeros((3, 32, 32), np.uint8)
+
+
+def line_of(text):
+    return METHOD[: METHOD.index(text)].count("\n") + 1
+
+
+def spec_of(source, entry="./mine.py:MyMetric"):
+    write("mine.py", source)
+    return load_suite(str(tiny_suite(methods=entry))).runs[0]
+
+
+def test_the_docs_example_trains_unmoved_by_an_edit_and_appears_in_the_report():
+    write("mine.py", METHOD)
+    write("mine.yaml", BLOCKS["yaml"])
+    run, report = (shlex.split(line)[1:] for line in BLOCKS["sh"].splitlines())
+    with subprocess.Popen([*COMMAND, *run], stdout=subprocess.PIPE, text=True, env=USER_ENVIRONMENT) as command:
+        assert "3 to train" in command.stdout.readline()
+        write("mine.py", "raise SystemExit('edited while runs were queued')")
+        assert "3 finished" in command.stdout.read()
+    q2bench(*report)
+    assert set(pd.read_csv("report/mine/summary.csv").method) == {"q2", "mine-0.1", "mine-1"}
+    (copy,) = Path("results/mine/methods").glob("*/mine.py")
+    assert copy.read_text(encoding="utf-8") == METHOD
+    record = read_record(Path("results/mine/cartpole-swingup/shapes/mine-0.1/seed-0/run.h5"), with_training=True)
+    assert {"metric_loss", "distance_to_bound", "metric_encoder_grad_norm"} <= record.train.keys()
+
+    write("mine.py", METHOD.replace("huber(distance - target)", "(distance - target).abs()"))
+    assert "method_version was" in q2bench(*run, status=2).stderr
+
+
+def test_a_faulty_method_stops_the_command_before_anything_is_written():
+    write("mine.py", METHOD.replace("self.f(batch.z)", "self.f(batch.action)"))
+    message = q2bench("run", tiny_suite(methods="sac, ./mine.py:MyMetric"), status=2).stderr
+    assert f"mine.py:{line_of('self.f(batch.z)')}: RuntimeError: mat1 and mat2" in message
+    assert not Path("results").exists()
+
+
+LOSS = line_of("def loss")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line", "message"),
+    [
+        ("def objectives(self):", "def objectives(self)", line_of("def objectives"), "SyntaxError"),
+        ("from pydantic", "from nowhere", line_of("from pydantic"), "ModuleNotFoundError"),
+        ("params.width", "params.breadth", line_of("params.width"), "AttributeError"),
+        ("batch.reward", "batch.rewards", line_of("batch.reward"), "AttributeError"),
+        ("pairs.mean(huber(distance - target))", "huber(distance - target)", LOSS, "as a scalar tensor"),
+        (', {"distance": pairs.mean(distance)}', "", LOSS, "return loss, {}"),
+        ("pairs.mean(distance)}", "pairs.mean(distance).item()}", LOSS, "without .item()"),
+        ('{"distance"', '{"alpha"', LOSS, "logs 'alpha'"),
+        ("self.f(batch.z)", "self.f(batch.z.detach())", LOSS, "no gradient reaches it"),
+        ("self.f(batch.z)", "batch.z", LOSS, "sends no gradient"),
+        ("self.f(batch.z)", "batch.next_z", LOSS, "without gradient"),
+        ("huber(distance - target)", "(distance - distance).sqrt()", LOSS, "not finite"),
+        ("trains=[self.f]", "trains=[MLP(2, 2)]", LOSS, "does not hold"),
+        (", trains=[self.f], shapes_encoder=True", "", LOSS, "trains nothing"),
+        ('Objective("metric"', 'Objective("critic"', LOSS, "name that no other has"),
+    ],
+)
+def test_a_fault_points_at_the_users_own_line(old, new, line, message):
+    assert old in METHOD
+    with pytest.raises(InputError, match=rf"mine\.py:{line}: .*{re.escape(message)}"):
+        check_contract(spec_of(METHOD.replace(old, new)), FRAME, action_dim=1)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("{use: ./mine.py:MyMetric, params: {width: -1}}", "tiny.yaml:3: params.width is -1"),
+        ("{use: ./mine.py:MyMetric, params: {widht: 1}}", "Did you mean 'width'?"),
+        ("./mine.py:MyMetrik", "Did you mean 'MyMetric'?"),
+        ("./mine.py", "names no class"),
+    ],
+)
+def test_its_params_and_its_name_are_checked(entry, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        spec_of(METHOD, entry)
+
+
+def test_its_identity_is_its_text_and_not_its_place():
+    write("elsewhere/mine.py", METHOD)
+    moved = load_suite(str(tiny_suite("elsewhere/tiny.yaml", methods="./mine.py:MyMetric"))).runs[0]
+    assert moved.identity({}) == spec_of(METHOD).identity({}) != spec_of(METHOD + "# edited").identity({})
+
+
+def test_a_method_can_come_from_a_module(monkeypatch):
+    file = write("site/my_lab/metrics.py", METHOD)
+    monkeypatch.syspath_prepend("site")
+    spec = load_suite(str(tiny_suite(methods="{use: my_lab.metrics:MyMetric, params: {width: 8}}"))).runs[0]
+    check_contract(spec, FRAME, action_dim=1)
+    assert (spec.key.method, spec.params) == ("MyMetric", {"weight": 1, "width": 8, "scale": 1})
+
+    write(file, METHOD + "# edited")
+    registry.load.cache_clear()  # As in a queued run's fresh process.
+    with pytest.raises(InputError, match="has changed since the campaign started"):
+        registry.load(spec.code)

@@ -1,0 +1,134 @@
+"""Replay and the learner, on an environment whose frames and rewards encode their own index."""
+
+import numpy as np
+import pytest
+import torch
+
+from q2bench.envs.env import Step
+from q2bench.suite.resolve import load_suite
+from q2bench.training.checkpoint import Checkpoint
+from q2bench.training.learner import Learner
+from q2bench.training.replay import Replay
+from tests.helpers import CPU, make_spec
+
+
+class CountingEnv:
+    """Frame t of episode e has the channels (e, t, 7), and reaching it earns 100e + t."""
+
+    action_dim = 1
+
+    def __init__(self, length):
+        self.length, self.episode, self.actions = length, -1, {}
+
+    def reset(self, seed):
+        self.episode, self.time = self.episode + 1, 0
+        return self.frame()
+
+    def step(self, action):
+        self.actions[self.episode, self.time] = action[0]
+        self.time += 1
+        return Step(self.frame(), 100 * self.episode + self.time, self.time == self.length)
+
+    def frame(self):
+        return np.broadcast_to(np.array([self.episode, self.time, 7], np.uint8)[:, None, None], (3, 32, 32)).copy()
+
+
+def counting_learner(length=5, stack=3, capacity=1000, initial_steps=99):
+    repeat = 1000 // length
+    settings = {"env.action_repeat": repeat, "env.frame_stack": stack, "train.replay_capacity": capacity}
+    spec = make_spec("sac", settings | {"train.steps": 100 * repeat, "train.initial_steps": initial_steps})
+    return Learner(spec, CountingEnv(length), CPU)
+
+
+def decode(observation):
+    return [tuple(frame) for frame in observation[:, 0, 0].reshape(-1, 3).tolist()]
+
+
+def stack_at(episode, time, stack):
+    return [(episode, max(0, t), 7) for t in range(time - stack + 1, time + 1)]
+
+
+def check(transitions, env, stack):
+    """Returns the (episode, time) of each transition, once it has proved whole."""
+    found = set()
+    for observation, action, reward, next_observation in zip(*transitions, strict=True):
+        episode, time, _ = decode(observation)[-1]
+        assert decode(observation) == stack_at(episode, time, stack)
+        assert decode(next_observation) == stack_at(episode, time + 1, stack)
+        assert action.item() == env.actions[episode, time]
+        assert reward.item() == 100 * episode + time + 1
+        found.add((episode, time))
+    return found
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+@pytest.mark.parametrize("stack", [1, 3, 4])
+@pytest.mark.parametrize("capacity", [1, 7, 10])
+def test_replay_holds_exactly_the_latest_transitions_unmixed(length, stack, capacity):
+    learner, rng = counting_learner(length, stack, capacity), np.random.default_rng(0)
+    for _ in range(45):
+        learner.step()
+        found = check(learner.replay.sample(150, rng, CPU), learner.env, stack)
+        assert found == set(list(learner.env.actions)[-capacity:])
+
+
+def test_one_update_for_each_step_after_the_random_ones_on_replay_without_that_step():
+    learner, acted_on, updates = counting_learner(initial_steps=4), [], []
+    act, update = learner.agent.act, learner.agent.update
+
+    def watched_act(observation, explore):
+        assert explore
+        acted_on.append(decode(observation))
+        return act(observation, explore)
+
+    def watched_update(transitions):
+        check(transitions, learner.env, stack=3)
+        updates.append((len(learner.replay), len(learner.env.actions)))
+        return update(transitions)
+
+    learner.agent.act, learner.agent.update = watched_act, watched_update
+    returns = [learner.step()[1] for _ in range(12)]
+    assert updates == [(n, n) for n in range(4, 12)]
+    assert acted_on == [stack_at(*divmod(n, 5), stack=3) for n in range(4, 12)]
+    assert returns == [None] * 4 + [15] + [None] * 4 + [515] + [None] * 2
+
+
+def test_a_time_limit_bootstraps():
+    """Every transition here ends its episode. With the target critic held at 50, each target is r + 50γ."""
+    learner = counting_learner(length=1)
+    for _ in range(3):
+        learner.step()
+    agent = learner.agent
+    with torch.no_grad():
+        agent.backbone.log_alpha.fill_(-100)
+        for critic in agent.backbone.critic_target.copy.children():
+            critic[-1].weight.zero_()
+            critic[-1].bias.fill_(50)
+    transitions = learner.replay.sample(8, np.random.default_rng(0), CPU)
+    assert agent.update(transitions)["q_target"].item() == pytest.approx(transitions.reward.mean().item() + 0.99 * 50)
+
+
+def test_replay_is_sized_to_the_run_and_stores_each_frame_once():
+    settings = load_suite("paper").runs[0].settings
+    frame = np.zeros((3, 84, 84), np.uint8)
+    replay = Replay(settings.replay_size, settings.env.stack, settings.env.episode_length, frame, 6)
+    assert replay.frames.dtype == np.uint8
+    assert 250_000 < len(replay.frames) < 250_600
+
+
+def test_checkpoints_write_only_new_frames_and_drop_overwritten_ones(tmp_path):
+    learner, checkpoint = counting_learner(capacity=12), Checkpoint(tmp_path / "checkpoint")
+    written = {}
+    for _ in range(12):
+        for _ in range(5):
+            learner.step()
+        checkpoint.save(learner.replay.state(), learner.replay)
+        for file in checkpoint.folder.glob("frames-*"):
+            assert written.setdefault(file.name, file.stat().st_mtime_ns) == file.stat().st_mtime_ns
+
+        restored = counting_learner(capacity=12).replay
+        restored.restore(Checkpoint(checkpoint.folder).load(restored))
+        found = check(restored.sample(200, np.random.default_rng(0), CPU), learner.env, stack=3)
+        assert found == set(list(learner.env.actions)[-12:])
+    assert len(written) == 12
+    assert len(list(checkpoint.folder.glob("frames-*"))) == 4

@@ -1,0 +1,52 @@
+"""The vectorised statistics, with rliable as the oracle."""
+
+import numpy as np
+import pytest
+from rliable import library
+
+from q2bench.report import statistics
+from q2bench.report.statistics import AGGREGATES
+
+
+def random_scores(runs, tasks, seed=0):
+    """Tasks differ far more than runs do, so a bootstrap that mixed tasks would be far too wide."""
+    rng = np.random.default_rng(seed)
+    return np.linspace(0.1, 1, tasks) + rng.normal(0, 0.08, (runs, tasks))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 1), (3, 2), (5, 3), (10, 8)])
+@pytest.mark.parametrize("name", AGGREGATES)
+def test_each_statistic_is_rliables(name, shape):
+    tables = np.array([random_scores(*shape, seed) for seed in range(4)])
+    np.testing.assert_allclose(AGGREGATES[name].batched(tables), list(map(AGGREGATES[name].definition, tables)))
+
+
+def test_intervals_are_rliables():
+    scores = random_scores(10, 6)
+    np.random.seed(0)
+    _, intervals = library.get_interval_estimates(
+        {"x": scores}, lambda table: np.array([each.definition(table) for each in AGGREGATES.values()]), reps=3000
+    )
+    for estimate, (low, high) in zip(statistics.aggregates(scores, 20_000).values(), intervals["x"].T, strict=True):
+        assert (estimate.low, estimate.high) == pytest.approx((low, high), abs=0.04 * (high - low))
+
+
+def test_profiles_are_rliables():
+    scores, thresholds = random_scores(10, 6).round(1), np.array([0, 0.3, 0.55, 0.8])
+    np.random.seed(0)
+    values, intervals = library.create_performance_profile({"x": scores}, thresholds, reps=1000)
+    estimate = statistics.profile(scores, thresholds, 5000)
+    np.testing.assert_allclose(estimate.value, values["x"])
+    np.testing.assert_allclose([estimate.low, estimate.high], intervals["x"], atol=1.01 / scores.size)
+
+
+def test_one_input_gives_one_interval_whatever_came_before():
+    first = statistics.aggregates(random_scores(5, 3), 500)
+    statistics._resamples.cache_clear()
+    statistics.aggregates(random_scores(4, 4), 500)
+    assert statistics.aggregates(random_scores(5, 3), 500) == first
+
+
+def test_one_run_gives_no_interval():
+    for estimate in statistics.aggregates(random_scores(1, 8), 500).values():
+        assert np.isfinite(estimate).tolist() == [True, False, False]

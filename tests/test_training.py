@@ -1,0 +1,162 @@
+"""Whole runs on the real simulator, in this process."""
+
+import json
+from itertools import count
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from q2bench.agent.build import build_agent
+from q2bench.envs.env import Env
+from q2bench.errors import InputError
+from q2bench.methods.registry import BUILT_INS
+from q2bench.results import Status
+from q2bench.suite.resolve import load_suite
+from q2bench.training.evaluation import evaluate, evaluation_is_due
+from tests.helpers import CPU, make_spec, numbers_of, train_here, write
+
+
+def after(checks):
+    counter = count()
+    return lambda: next(counter) >= checks
+
+
+def test_the_record_reads_with_plain_h5py():
+    spec = make_spec("q2", {"eval.episodes": 2, "eval.backgrounds": "shapes"}, seed=3)
+    train_here(spec, "run")
+    assert sorted(path.name for path in Path("run").iterdir()) == ["agent.pt", "run.h5"]
+    with h5py.File("run/run.h5") as file:
+        names = ("format_version", "status", "task", "background", "method", "seed")
+        assert [file.attrs[name] for name in names] == [1, "finished", "cartpole-swingup", "clean", "q2", 3]
+        assert json.loads(file.attrs["config"]) == spec.config()
+        assert file["eval/step"][()].tolist() == file["eval_on/shapes/step"][()].tolist() == [0, 1000, 2000, 2500]
+        assert file["eval/returns"].shape == (4, 2)
+        assert (file["eval/returns"][-1] != file["eval_on/shapes/returns"][-1]).all()
+        assert (np.diff(file["eval/seconds"]) > 0).all()
+        assert file["train/return/step"][()].tolist() == [1000, 2000]
+        for name in ("critic_loss", "phi_loss", "q", "alpha", "entropy", "phi_grad_norm", "distance_to_bound"):
+            assert file[f"train/{name}/step"][()].tolist() == [1000, 1500, 2000, 2500]
+            assert np.isfinite(file[f"train/{name}/value"]).all()
+        assert file["train/alpha/value"][0] == pytest.approx(0.1, rel=0.01)
+
+
+def test_the_saved_agent_gives_the_last_returns_again():
+    spec = make_spec("q2", background="shapes")
+    record = train_here(spec, "run")
+    agent = build_agent(spec, (9, 32, 32), 1, CPU)
+    agent.load_state_dict(torch.load("run/agent.pt", weights_only=True)["weights"])
+    with Env(spec.key.task, spec.settings.env, spec.background, {}) as env:
+        assert evaluate(agent, env, spec) == record.eval.returns[-1] != record.eval.returns[0]
+
+
+@pytest.mark.parametrize(
+    ("repeat", "every", "steps", "expected"),
+    [
+        (2, [8, 20], 42, [0, 8, 16, 20, 24, 32, 40, 42]),
+        (8, [20], 70, [0, 16, 40, 56, 64]),
+        (8, [3], 24, [0, 8, 16, 24]),
+    ],
+)
+def test_an_evaluation_falls_on_the_last_agent_step_at_or_before_its_grid_point(repeat, every, steps, expected):
+    given = {"env.action_repeat": repeat, "eval.every": every, "train.steps": steps, "train.initial_steps": 1}
+    settings = make_spec("sac", given).settings
+    assert [n * repeat for n in range(settings.agent_steps + 1) if evaluation_is_due(settings, n)] == expected
+
+
+def test_evaluation_and_logging_never_disturb_training():
+    noisy = {"params.pairs": 2, "agent.random_shift": 2}
+    train_here(make_spec("q2", noisy, background="shapes"), "rare")
+    often = {"eval.every": 350, "eval.episodes": 2, "eval.backgrounds": "noise", "log.every": 50}
+    train_here(make_spec("q2", noisy | often, background="shapes"), "often")
+    assert numbers_of("rare")["weights"] == numbers_of("often")["weights"]
+
+
+def test_for_one_seed_every_method_meets_the_same_evaluation_episodes(monkeypatch):
+    def first_frames(method, seed):
+        frames, reset = {}, Env.reset
+
+        def watched_reset(env, episode_seed):
+            frame = reset(env, episode_seed)
+            frames.setdefault(env, []).append(frame.tobytes())
+            return frame
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Env, "reset", watched_reset)
+            train_here(make_spec(method, {"eval.episodes": 2}, background="shapes", seed=seed), f"{method}{seed}")
+        training, evaluation = frames.values()
+        assert len({*training, *evaluation}) == len(training) + 2
+        return evaluation
+
+    assert first_frames("sac", 0) == first_frames("dbc", 0) != first_frames("sac", 1)
+
+
+@pytest.mark.parametrize("method", BUILT_INS)
+def test_an_interrupted_run_ends_bit_equal(method):
+    """Stopped in its first evaluation, among the random steps, in a later evaluation and in mid-episode after a wrap."""
+    settings = {"agent.random_shift": 1, "agent.actor_interval": 3, "train.replay_capacity": 25, "eval.every": 1500}
+    spec = make_spec(method, settings | ({"params.pairs": 2} if method == "q2" else {}), background="shapes")
+    train_here(spec, "whole")
+    stops = [train_here(spec, "cut", stop_when=after(checks)) for checks in (5, 27, 30, 33)]
+    assert [(stop.status, stop.step) for stop in stops] == [(Status.INTERRUPTED, n) for n in (0, 350, 1500, 2150)]
+    train_here(spec, "cut")
+    assert numbers_of("cut") == numbers_of("whole")
+
+
+def test_a_kept_checkpoint_lets_a_finished_run_go_on():
+    settings = {"env.observation": "state", "train.keep_checkpoint": True}
+    train_here(make_spec("q2", settings | {"train.steps": 1250}, background="noise"), "longer")
+    for folder in ("longer", "whole"):
+        train_here(make_spec("q2", settings, background="noise"), folder)
+    assert numbers_of("longer") == numbers_of("whole")
+
+
+@pytest.mark.parametrize("pattern", ["state.pt", "frames-*"])
+@pytest.mark.parametrize("damage", ["flip", "cut"])
+def test_a_damaged_checkpoint_is_never_read_as_good(pattern, damage):
+    spec = make_spec()
+    train_here(spec, "run", stop_when=after(35))
+    (file,) = Path("run/checkpoint").glob(pattern)
+    content = bytearray(file.read_bytes())
+    middle = len(content) // 2
+    content[middle : middle + 300] = bytes(byte ^ 1 for byte in content[middle : middle + 300])
+    file.write_bytes(content if damage == "flip" else content[:middle])
+    with pytest.raises(InputError, match=r"checkpoint is damaged.*Delete it"):
+        train_here(spec, "run")
+
+
+def test_a_diverged_run_keeps_its_evaluations():
+    record = train_here(make_spec("sac", {"agent.lr": 1e30}), "run")
+    assert (record.status, record.eval.step) == (Status.DIVERGED, [0])
+    assert 500 < record.step <= 1000
+    assert not Path("run/agent.pt").exists()
+
+
+def test_tensorboard_mirrors_the_record():
+    record = train_here(make_spec("mico", {"log.tensorboard": True}), "run")
+    board = EventAccumulator("run/tensorboard").Reload()
+    assert set(board.Tags()["scalars"]) == {"eval/return", *(f"train/{name}" for name in record.train)}
+    for name, series in record.train.items():
+        assert [event.step for event in board.Scalars(f"train/{name}")] == series.step
+        assert [event.value for event in board.Scalars(f"train/{name}")] == pytest.approx(series.value)
+
+
+@pytest.mark.parametrize("method", ["sac", "{name: q2, params: {pairs: 4, hidden_dim: 64}}"], ids=["sac", "q2"])
+def test_it_learns_to_balance_from_states(method):
+    """An untrained agent scores about 300."""
+    suite = f"""
+        tasks: [cartpole-balance]
+        backgrounds: [clean]
+        methods: [{method}]
+        seeds: 1
+        env: {{observation: state, action_repeat: 8}}
+        agent: {{hidden_dim: 64, latent_dim: 16, lr: 3e-3, tau: 0.05, discount: 0.9}}
+        train: {{steps: 20k, initial_steps: 250, batch_size: 64}}
+        eval: {{every: 4000, episodes: 2}}
+    """
+    returns = np.mean(train_here(load_suite(str(write("learn.yaml", suite))).runs[0], "run").eval.returns, axis=1)
+    assert returns[0] < 450
+    assert returns[-2:].max() > 700
