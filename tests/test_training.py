@@ -96,7 +96,7 @@ def test_for_one_seed_every_method_meets_the_same_evaluation_episodes(monkeypatc
 
 @pytest.mark.parametrize("method", BUILT_INS)
 def test_an_interrupted_run_ends_bit_equal(method):
-    """Stopped in its first evaluation, among the random steps, in a later evaluation and in mid-episode after a wrap."""
+    """Stopped in its first evaluation, among the random steps, in a later evaluation, and mid-episode after a wrap."""
     settings = {"agent.random_shift": 1, "agent.actor_interval": 3, "train.replay_capacity": 25, "eval.every": 1500}
     spec = make_spec(method, settings | ({"params.pairs": 2} if method == "q2" else {}), background="shapes")
     train_here(spec, "whole")
