@@ -1,10 +1,23 @@
-"""Writing files so that none is ever seen half written."""
+"""Finding files, and writing them so that none is ever seen half written."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def files_below(root: Path) -> list[Path]:
+    """In the order of their names. Links to folders are followed, once each; hidden names are passed over."""
+    files, visited = [], set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        files += [Path(folder, name) for name in names if not name.startswith(".")]
+    return sorted(files)
 
 
 @contextmanager

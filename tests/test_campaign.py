@@ -18,7 +18,7 @@ from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.resources import Request
 from q2bench.envs.gl import NO_RENDERING
 from q2bench.errors import InputError
-from q2bench.results import Status, read_record
+from q2bench.results import Record, Status, read_record, write_record
 from q2bench.suite.resolve import load_suite
 from tests.helpers import (
     COMMAND,
@@ -76,9 +76,9 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def states(*settings, overwrite=False):
+def states(*settings):
     suite = load_suite("tiny.yaml", settings)
-    return [run.state for run in Campaign.plan(suite, Path("results"), Path(), overwrite, dry_run=True).runs]
+    return [run.state for run in Campaign.plan(suite, Path("results"), Path(), overwrite=False, dry_run=True).runs]
 
 
 def test_from_video_to_report():
@@ -181,6 +181,10 @@ def test_what_the_plan_makes_of_runs_on_disk():
     assert states() == states("train.steps=2000", "log.every=7") == ["finished", "finished", "damaged", "new"]
     assert states("train.steps=3000") == ["too short", "unfinished", "damaged", "new"]
     assert states("agent.tau=0.5") == ["different", "different", "damaged", "new"]
+    assert "cannot go on to 3,000" in q2bench("run", "tiny.yaml", "--set", "train.steps=3000", status=2).stderr
+    never_trained = Record(specs[3].key, specs[3].config(), specs[3].identity({}), Status.FAILED)
+    write_record(never_trained, CELL / "sac/seed-3/run.h5")
+    assert states("agent.tau=0.5")[3] == "new"
     assert "seed-2/run.h5 is damaged" in q2bench("run", "tiny.yaml", "--only", "seed=2", status=1).stdout
 
 

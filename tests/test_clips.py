@@ -70,6 +70,20 @@ def test_the_hash_is_of_the_sources_and_the_options(videos):
     assert len({first, *others, hash_of(moved)}) == 4
 
 
+def test_a_different_set_of_the_same_name_is_kept(videos):
+    full = prepare_clip_set(videos, OUT).clips.hash
+    assert prepare_clip_set(videos, OUT).earlier is None
+    trial = prepare_clip_set(videos, OUT, max_clips=1)
+    assert open_clip_set(trial.earlier.parent, "driving_car").hash == full != open_clip_set(OUT, "driving_car").hash
+
+
+def test_linked_folders_are_read_once(videos):
+    write_video("store/c.mp4", fading(3))
+    (videos / "linked").symlink_to(Path("store").absolute())
+    (videos / "loop").symlink_to(videos.absolute())
+    assert prepare_clip_set(videos, OUT).clips.lengths.tolist() == [12, 3, 5]
+
+
 def test_a_rotated_clip_comes_out_upright():
     frame = np.zeros((48, 64, 3), np.uint8)
     frame[:, :32] = 255

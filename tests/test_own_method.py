@@ -100,6 +100,22 @@ def test_its_params_and_its_name_are_checked(entry, message):
         spec_of(METHOD, entry)
 
 
+@pytest.mark.parametrize(
+    ("addition", "message"),
+    [("self.g = MLP(2, 2)", "MyMetric.g is never trained"), ("self.g = [Target(self.f)]", "MyMetric.g hides networks")],
+)
+def test_a_network_that_would_never_move_is_refused(addition, message):
+    with pytest.raises(InputError, match=message):
+        check_contract(spec_of(METHOD.replace("self.f_target =", f"{addition}; self.f_target =")), FRAME, action_dim=1)
+
+
+def test_a_subclass_of_a_built_in_follows_its_revision(monkeypatch):
+    source = "from q2bench.methods.q2 import Q2\nclass MyMetric(Q2): pass"
+    before = spec_of(source).code.version
+    monkeypatch.setitem(registry.BUILT_INS, "q2", registry.BUILT_INS["q2"]._replace(revision=99))
+    assert spec_of(source).code.version != before
+
+
 def test_its_identity_is_its_text_and_not_its_place():
     write("elsewhere/mine.py", METHOD)
     moved = load_suite(str(tiny_suite("elsewhere/tiny.yaml", methods="./mine.py:MyMetric"))).runs[0]
@@ -108,8 +124,9 @@ def test_its_identity_is_its_text_and_not_its_place():
 
 def test_a_method_can_come_from_a_module(monkeypatch):
     file = write("site/my_lab/metrics.py", METHOD)
+    write("site/my_lab/__init__.py", "from my_lab.metrics import MyMetric")
     monkeypatch.syspath_prepend("site")
-    spec = load_suite(str(tiny_suite(methods="{use: my_lab.metrics:MyMetric, params: {width: 8}}"))).runs[0]
+    spec = load_suite(str(tiny_suite(methods="{use: my_lab:MyMetric, params: {width: 8}}"))).runs[0]
     check_contract(spec, FRAME, action_dim=1)
     assert (spec.key.method, spec.params) == ("MyMetric", {"weight": 1, "width": 8, "scale": 1})
 

@@ -127,7 +127,7 @@ def test_before_any_comparison_is_complete_the_latest_possible_step_is_used():
     put("q2", TASKS[0], 0, [10, 150], Status.RUNNING)
     report = report_of()
     assert means(report) == {"sac": (1000, 0.1, 1), "q2": (1000, 0.15, 1)}
-    assert "so this one is at step 1,000" in notes_of(report)
+    assert "step 1,000 is the latest" in notes_of(report)
 
 
 def test_a_diverged_run_stays_in_at_its_last_score():
@@ -136,6 +136,34 @@ def test_a_diverged_run_stays_in_at_its_last_score():
     report = report_of()
     assert means(report)["q2"] == (2000, 0.31, 2)
     assert "Diverged, and kept at their last score: walker-walk/clean/q2/seed-0" in notes_of(report)
+
+
+def test_a_diverged_run_does_not_stand_in_for_a_lower_seed_that_is_still_training():
+    put("sac", TASKS[0], 0, [10, 100, 200])
+    put("q2", TASKS[0], 0, [10, 800], Status.RUNNING)
+    put("q2", TASKS[0], 1, [20], Status.DIVERGED)
+    assert means(report_of()) == {"sac": (1000, 0.1, 1), "q2": (1000, 0.8, 1)}
+
+
+def test_runs_of_unequal_length_are_compared_where_all_were_evaluated():
+    put("sac", TASKS[0], 0, [10, 100, 200])
+    put("q2", TASKS[0], 0, [10, 100, 190], steps=(0, 1000, 1900), **{"train.steps": 1900})
+    assert means(report_of()) == {"sac": (1000, 0.1, 1), "q2": (1000, 0.1, 1)}
+    assert "No evaluation at this step for 1 run" in notes_of(report_of(steps=[1900]))
+
+
+def test_settings_in_which_methods_differ_are_named():
+    put_grid(seeds=1)
+    assert "set up" not in notes_of(report_of())
+    put("q2", TASKS[0], 0, [10, 20, 30], **{"agent.lr": 0.01})
+    assert "sac was not set up as q2 was: agent.lr is 0.0003, not 0.01." in notes_of(report_of())
+
+
+def test_a_suite_folder_may_be_a_link():
+    put_grid(seeds=1)
+    SUITE.rename("study")
+    SUITE.symlink_to(Path("study").absolute())
+    assert means(report_of(Path("results"), SUITE)) == {"sac": (2000, 0.2, 2), "q2": (2000, 0.5, 2)}
 
 
 def test_an_evaluation_just_short_of_its_grid_point_counts_for_it():

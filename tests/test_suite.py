@@ -175,6 +175,11 @@ STATE = "env: {observation: state}\n"
         ({"more": "train: {steps: 12:00:00}"}, "train.steps is '12:00:00', but should be a valid integer"),
         ({"more": "train: {steps: true}"}, "train.steps is True"),
         ({"more": "train: {steps: 500,000}"}, "Write numbers without commas"),
+        ({"more": "eval: {every: true}"}, "eval.every is True"),
+        ({"more": "train: {checkpoint_seconds: 5m}"}, "train.checkpoint_seconds is '5m'"),
+        ({"more": "extends: ~base.yaml"}, "there is no suite file ~base.yaml"),
+        ({"more": "overrides: [{when: {task: []}, set: {agent.lr: 1}}]"}, "s.yaml:5: 'task' lists nothing"),
+        ({"more": "exclude: [{method: q2, task: }]"}, "s.yaml:5: 'task' lists nothing"),
         ({"more": "train: {steps: }"}, "train.steps is empty"),
         ({"more": "train: 5"}, "s.yaml:5: 'train' must hold keys with values"),
         ({"more": "env: {render: best}"}, "should be 'exact' or 'draft'"),
@@ -239,6 +244,16 @@ def test_a_file_that_is_no_suite(content, message):
     Path("s.yaml").write_bytes(content)
     with pytest.raises(InputError, match=message):
         load_suite("s.yaml")
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [("{set: {params.wieght: 0.1}}", "'weight'"), ("{when: {task: walker-wlak}, set: {agent.lr: 1}}", "'walker-walk'")],
+)
+def test_a_misspelling_in_an_extended_file_is_refused(override, message):
+    write("base.yaml", f"overrides: [{override}]")
+    with pytest.raises(InputError, match=rf"base\.yaml:1: .*Did you mean {message}"):
+        load("extends: base.yaml")
 
 
 def identity(*settings, hashes=None, **grid):

@@ -46,7 +46,6 @@ class Agent(nn.Module):
         self.config = config
         self.generator = generator
         self.updates = 0
-        self.targets = [module for module in self.modules() if isinstance(module, Target)]
         self.weight: float = getattr(method.params, "weight", 1.0)
 
         self.objectives = [
@@ -55,6 +54,7 @@ class Agent(nn.Module):
             Objective("temperature", backbone.temperature_loss, [backbone.log_alpha], every=config.actor_interval),
             *method.objectives(),
         ]
+        self.targets = [module for module in self.modules() if isinstance(module, Target)]
         self.trained_by = {objective.name: parameters_of(objective.trains) for objective in self.objectives}
         self.encoder_parameters = parameters_of([backbone.encoder])
 

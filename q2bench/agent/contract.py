@@ -29,6 +29,7 @@ def check_contract(spec: RunSpec, frame: np.ndarray, action_dim: int) -> None:
         agent = build_agent(spec, observation.shape, action_dim, torch.device("cpu"))
         transitions = _random_transitions(torch.from_numpy(observation), action_dim)
         _check_objectives(agent, transitions)
+        _check_nothing_is_left_untrained(agent, f"{file}: {method_class.__name__}")
         agent.objectives = [replace(objective, every=1) for objective in agent.objectives]
         agent.update(transitions)
         _check_it_can_be_saved(agent)
@@ -83,6 +84,20 @@ def _check_loss(agent: Agent, objective: Objective, transitions: Transitions, lo
         raise _fault(objective, "sends no gradient to the networks in its `trains`. List those that its loss uses")
     if not all(value.isfinite().all() for value in (loss, *outcome.own.values(), *outcome.encoder.values())):
         raise _fault(objective, "has a loss or gradient that is not finite. Guard roots, logs and divisions at zero")
+
+
+def _check_nothing_is_left_untrained(agent: Agent, owner: str) -> None:
+    """Either fault would still train and draw curves, with a network stuck at its first weights."""
+    held = set(agent.method.modules())
+    for name, value in vars(agent.method).items():
+        members = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+        if any(isinstance(member, torch.nn.Module) and member not in held for member in members):
+            raise InputError(f"{owner}.{name} hides networks from the agent. Use nn.ModuleList or nn.ModuleDict.")
+    trained = set(agent.encoder_parameters).union(*agent.trained_by.values())
+    for name, parameter in agent.method.named_parameters():
+        if parameter.requires_grad and parameter not in trained:
+            remedy = "List it in an objective's `trains`, or freeze it with requires_grad_(False)"
+            raise InputError(f"{owner}.{name.partition('.')[0]} is never trained. {remedy}.")
 
 
 def _check_it_can_be_saved(agent: Agent) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from q2bench.campaign import scheduler
 from q2bench.campaign.job import Job
-from q2bench.campaign.plan import PlannedRun, State, inspect, refuse_conflicts, set_up_folder
+from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, set_up_folder
 from q2bench.campaign.preflight import Preflight, choose_backend
 from q2bench.campaign.resources import Request
 from q2bench.clips.store import clip_set_path, open_clip_set
@@ -45,18 +45,15 @@ class Campaign:
 
     @property
     def to_supersede(self) -> list[PlannedRun]:
-        replaced = (State.TOO_SHORT, State.DIFFERENT, State.DAMAGED) if self.overwrite else (State.TOO_SHORT,)
-        return [run for run in self.runs if run.state in replaced]
+        return [run for run in self.runs if run.needs_overwrite and self.overwrite]
 
     @property
     def blocked(self) -> list[PlannedRun]:
-        """Runs that only `--overwrite` would train."""
-        return [] if self.overwrite else [run for run in self.runs if run.state in (State.DIFFERENT, State.DAMAGED)]
+        return [run for run in self.runs if run.needs_overwrite and not self.overwrite]
 
     @property
     def to_train(self) -> list[PlannedRun]:
-        blocked = {run.spec.key for run in self.blocked}
-        return [run for run in self.runs if not run.is_done and run.spec.key not in blocked]
+        return [run for run in self.runs if not run.is_done and (self.overwrite or not run.needs_overwrite)]
 
     def check_machine(self, request: Request) -> list[Machine]:
         """The last checks. Returns a slot for each run that may train at once."""

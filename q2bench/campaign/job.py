@@ -60,7 +60,7 @@ class Job:
             run = self._inspect()
             if run.is_done:
                 return Ending(Outcome(run.state))
-            if run.state not in (State.NEW, State.UNFINISHED):
+            if run.needs_overwrite:
                 raise InputError(f"{run.folder} has changed since the campaign started. Run the command again.")
             return self._train(run, Supervisor(tell, stop))
 

@@ -46,6 +46,10 @@ class PlannedRun:
     def is_done(self) -> bool:
         return self.state in (State.FINISHED, State.DIVERGED)
 
+    @property
+    def needs_overwrite(self) -> bool:
+        return self.state in (State.TOO_SHORT, State.DIFFERENT, State.DAMAGED)
+
     def lock(self) -> FileLock:
         """Held by whoever trains or moves this run. The system releases it when its holder dies."""
         name = hashlib.sha256(str(self.spec.key).encode()).hexdigest()[:32]
@@ -65,6 +69,9 @@ def inspect(
     except DamagedRecordError as error:
         return PlannedRun(spec, suite_folder, State.DAMAGED, detail=str(error))
 
+    if record.step == 0 and not (folder / CHECKPOINT).exists():
+        return PlannedRun(spec, suite_folder, State.NEW)  # It never trained, so there is nothing to protect.
+
     # A dry run may lack the clip set, and then takes the record's word for it.
     hashes = {spec.background.source: record.identity["background_source"], **clip_hashes}
     if differences := record.differences(spec.identity(hashes), spec.config()):
@@ -76,14 +83,15 @@ def inspect(
     elif record.status == Status.DIVERGED:
         state = State.DIVERGED
     elif record.status == Status.FINISHED and not (folder / CHECKPOINT).exists():
-        state = State.TOO_SHORT
+        detail = f"it ended at step {record.step:,} without train.keep_checkpoint, so it cannot go on to {last_step:,}"
+        return PlannedRun(spec, suite_folder, State.TOO_SHORT, record, detail)
     else:
         state = State.UNFINISHED
     return PlannedRun(spec, suite_folder, state, record)
 
 
 def refuse_conflicts(runs: list[PlannedRun]) -> None:
-    conflicts = [run for run in runs if run.state == State.DIFFERENT]
+    conflicts = [run for run in runs if run.state in (State.DIFFERENT, State.TOO_SHORT)]
     if not conflicts:
         return
     lines = [f"{run.spec.key}: {run.detail}" for run in conflicts[:CONFLICTS_SHOWN]]

@@ -48,4 +48,6 @@ def prepare_backgrounds(
         f"{counted(len(clips), 'clip')}, {counted(len(clips.frames), 'frame')}, {clips.frames.nbytes / 1e6:,.0f} MB"
     )
     say(f"Wrote {prepared.path}: {contents}, hash {clips.hash[:12]}.")
+    if prepared.earlier:
+        say(f"It replaces a different set, which is kept as {prepared.earlier}.", "yellow")
     say(f"Look at {prepared.contact_sheet}, then list {prepared.name} among a suite's backgrounds.")

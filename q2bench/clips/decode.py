@@ -10,6 +10,7 @@ import cv2
 
 from q2bench.clips.store import DecodedClip
 from q2bench.errors import InputError
+from q2bench.files import files_below
 
 VIDEO_SUFFIXES = (
     ".mp4",
@@ -38,15 +39,11 @@ class SkippedClip(NamedTuple):
 
 
 def find_videos(folder: Path) -> list[Path]:
-    """The video files in and below `folder`, in the order of their names. Hidden ones are passed over."""
+    """The video files in and below `folder`, in the order of their names."""
     if not folder.is_dir():
         cause = "this is a file. Give the folder that holds it" if folder.exists() else "there is no such folder"
         raise InputError(f"--videos {folder}: {cause}.")
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not path.is_dir() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+    files = files_below(folder)
     videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
     if not videos:
         kinds = Counter(path.suffix.lower() or "no suffix" for path in files).most_common(5)

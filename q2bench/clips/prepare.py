@@ -25,6 +25,8 @@ class Prepared:
     contact_sheet: Path
     clips: ClipSet
     skipped: list[SkippedClip]
+    earlier: Path | None
+    """Where a different set of the same name has gone."""
 
 
 def prepare_clip_set(
@@ -52,11 +54,25 @@ def prepare_clip_set(
             raise InputError(
                 "\n  ".join([f"{videos}: none of its {len(files)} videos decodes. Fetch them again.", *causes])
             )
-        path = clip_set_path(out, name)
-        write_clip_set(path, clips, {"size": size, "max_frames": max_frames})
-    clip_set = open_clip_set(out, name)
+        write_clip_set(clip_set_path(Path(scratch), name), clips, {"size": size, "max_frames": max_frames})
+        clip_set = open_clip_set(Path(scratch), name)
+        earlier = _keep_earlier_set(out, name, clip_set.hash)
+        path = clip_set_path(Path(scratch), name).replace(clip_set_path(out, name))
     write_contact_sheet(clip_set, path.with_suffix(".png"))
-    return Prepared(name, path, path.with_suffix(".png"), clip_set, skipped)
+    return Prepared(name, path, path.with_suffix(".png"), clip_set, skipped, earlier)
+
+
+def _keep_earlier_set(out: Path, name: str, new_hash: str) -> Path | None:
+    """Runs that began on it can go on with no other, and its videos may be gone."""
+    try:
+        earlier_hash = open_clip_set(out, name).hash
+    except InputError:
+        return None
+    if earlier_hash == new_hash:
+        return None
+    attic = out / ".superseded" / earlier_hash[:12]
+    attic.mkdir(parents=True, exist_ok=True)
+    return clip_set_path(out, name).replace(clip_set_path(attic, name))
 
 
 def _clip_set_name(given: str | None, videos: Path) -> str:

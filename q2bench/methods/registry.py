@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import inspect
+import os
 import sys
 import traceback
 import types
@@ -16,6 +17,9 @@ from q2bench.methods import params
 
 if TYPE_CHECKING:
     from q2bench.methods.base import Method
+
+
+FILE_MODULE_PREFIX = "q2bench_method_"
 
 
 class BuiltIn(NamedTuple):
@@ -49,12 +53,12 @@ def find(use: str, folder: Path) -> MethodCode:
     if not location:
         raise InputError(f"unknown method '{use}'. {suggest(use, BUILT_INS)} For your own, use ./file.py:Class.")
     if not location.endswith(".py"):
-        return MethodCode(use, _module_version(_import(location)))
-    path = (folder / Path(location).expanduser()).resolve()
+        return MethodCode(use, _version(_user_class(use, None), None))
+    path = (folder / os.path.expanduser(location)).resolve()  # noqa: PTH111 (Path's own raises on `~name.py`.)
     if not path.is_file():
         raise InputError(f"there is no file {path}. Give a method's path relative to the suite file.")
-    source = path.read_bytes()
-    return MethodCode(f"{path}:{class_name}", _digest(source), source)
+    use, source = f"{path}:{class_name}", path.read_bytes()
+    return MethodCode(use, _version(_user_class(use, source), source), source)
 
 
 def params_model(code: MethodCode) -> type[Section]:
@@ -63,17 +67,21 @@ def params_model(code: MethodCode) -> type[Section]:
 
 @cache
 def load(code: MethodCode) -> type["Method"]:
-    from q2bench.methods.base import Method
-
     if code.use in BUILT_INS:
         module_name, class_name = BUILT_INS[code.use].location.split(":")
         return getattr(importlib.import_module(f"q2bench.methods.{module_name}"), class_name)
+    method_class = _user_class(code.use, code.source)
+    if _version(method_class, code.source) != code.version:
+        raise InputError(f"the code of {code.use} has changed since the campaign started. Start the campaign again.")
+    return method_class
 
-    location, _, class_name = code.use.rpartition(":")
-    if code.source is not None:
-        module = _execute(code.source, location)
-    elif _module_version(module := _import(location)) != code.version:
-        raise InputError(f"{module.__file__} has changed since the campaign started. Start the campaign again.")
+
+@cache
+def _user_class(use: str, source: bytes | None) -> type["Method"]:
+    from q2bench.methods.base import Method
+
+    location, _, class_name = use.rpartition(":")
+    module = _import(location) if source is None else _execute(source, location)
     found = {name: cls for name, cls in inspect.getmembers(module, inspect.isclass) if issubclass(cls, Method)}
     if class_name not in found:
         remedy = suggest(class_name, found) if found else "Derive it from q2bench.methods.api.Method."
@@ -95,10 +103,20 @@ def _digest(source: bytes) -> str:
     return hashlib.sha256(source).hexdigest()
 
 
-def _module_version(module: types.ModuleType) -> str:
-    if not getattr(module, "__file__", None):
-        raise InputError(f"'{module.__name__}' is not a Python file. Name the module that defines your method.")
-    return _digest(Path(inspect.getfile(module)).read_bytes())
+def _version(method_class: type["Method"], source: bytes | None) -> str:
+    """A hash of the files that define the class and its bases. A built-in base counts by its revision."""
+    from q2bench.methods.base import Method
+
+    parts = [] if source is None else [source]
+    for base in method_class.__mro__:
+        if base.__module__.startswith("q2bench.methods."):
+            location = f"{base.__module__.rpartition('.')[2]}:{base.__name__}"
+            parts += [
+                f"{location} {each.revision}".encode() for each in BUILT_INS.values() if each.location == location
+            ]
+        elif base not in Method.__mro__ and not base.__module__.startswith(FILE_MODULE_PREFIX):
+            parts.append(inspect.getsource(sys.modules[base.__module__]).encode())
+    return _digest(b"".join(dict.fromkeys(parts)))
 
 
 def _import(name: str) -> types.ModuleType:
@@ -112,7 +130,7 @@ def _import(name: str) -> types.ModuleType:
 
 
 def _execute(source: bytes, path: str) -> types.ModuleType:
-    module = types.ModuleType(f"q2bench_method_{_digest(source)[:12]}")
+    module = types.ModuleType(f"{FILE_MODULE_PREFIX}{_digest(source)[:12]}")
     module.__file__ = path
     sys.modules[module.__name__] = module  # Dataclasses and pydantic look their module up by name.
     try:

@@ -102,15 +102,18 @@ def by_cell(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
 
 
 def latest_comparable_step(by_background: Iterable[list[Curve]], target: int) -> int:
-    """`target` if two methods can be compared there, or else the latest evaluation before it at which they can."""
-    backgrounds = [(curves, min(2, len({curve.key.method for curve in curves}))) for curves in by_background if curves]
-    most = max(methods for _, methods in backgrounds)
-    ends = {int(curve.steps[-1]) for curves, _ in backgrounds for curve in curves}
-    for step in sorted({target} | {end for end in ends if end < target}, reverse=True):
-        samples = (Sample.at(step, curves) for curves, _ in backgrounds)
-        if any(sample and len(sample.methods) >= most for sample in samples):
-            return step
-    return target
+    """The latest step up to `target` at which two methods can be compared, if possible on fresh evaluations alone."""
+    backgrounds = [curves for curves in by_background if curves]
+    wanted = min(2, max(len({curve.key.method for curve in curves}) for curves in backgrounds))
+    evaluated = {int(step) for curves in backgrounds for curve in curves for step in curve.steps}
+    comparable = []
+    for step in sorted({target} | {step for step in evaluated if step < target}, reverse=True):
+        samples = [sample for curves in backgrounds if (sample := Sample.at(step, curves))]
+        if any(len(sample.methods) >= wanted for sample in samples):
+            comparable.append(step)
+            if step and not any(curve.is_stale_at(step) for sample in samples for curve in sample.curves):
+                return step
+    return max(comparable, default=target)
 
 
 def _steps_to_plot(curves: Iterable[Curve], last: int) -> list[int]:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from q2bench.config import RunKey
+from q2bench.config import RunKey, Settings
 from q2bench.names import counted
 from q2bench.report.comparison import Sample
 from q2bench.report.scores import Curve, SuiteResults
-from q2bench.results import Status
+from q2bench.results import Record, Status
 
 FEW_SEEDS = 5
 NAMES_SHOWN = 8
@@ -38,10 +38,23 @@ def about_suite(suite: SuiteResults, default_step: int | None) -> Iterator[str]:
     if suite.damaged:
         yield f"Damaged, and left out: {_some([str(path) for path in suite.damaged.values()])}."
     lengths = {record.config["train"]["steps"] for record in suite.records.values()}
-    if default_step is not None and default_step < min(lengths):
-        yield f"No comparison has reached step {min(lengths):,} yet, so this one is at step {default_step:,}."
-    elif default_step is not None and len(lengths) > 1:
-        yield f"Runs are {min(lengths):,} to {max(lengths):,} steps long. The shortest decides, or else --step."
+    if default_step is not None and default_step < max(lengths):
+        yield f"Runs go to step {max(lengths):,}, but step {default_step:,} is the latest that is comparable."
+    yield from _differing_settings(suite)
+
+
+def _differing_settings(suite: SuiteResults) -> Iterator[str]:
+    """A variant differs on purpose, but a forgotten `--set` looks just the same. A method's own params are its own."""
+    firsts: dict[tuple[str, str], Record] = {}
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    for key in suite.runs():
+        if record := suite.records.get(key):
+            first = firsts.setdefault((key.task, key.background), record)
+            for name, (theirs, own) in first.differences(record.identity, record.config).items():
+                if name.partition(".")[0] in Settings.model_fields:
+                    found.setdefault((key.method, first.key.method), {})[name] = f"{name} is {own}, not {theirs}"
+    for (method, other), differences in found.items():
+        yield f"{method} was not set up as {other} was: {'; '.join(differences.values())}."
 
 
 def about_sample(sample: Sample | None, step: int, curves: list[Curve], keys: Sequence[RunKey]) -> Iterator[str]:
@@ -57,6 +70,8 @@ def about_sample(sample: Sample | None, step: int, curves: list[Curve], keys: Se
         yield f"Tasks left out, since not every method has a run at this step: {_some(tasks)}."
     if unused := sum(curve.key.task in sample.tasks for curve in reached) - len(sample.curves):
         yield f"Unequal seeds: each cell gives its lowest {sample.seeds}, which leaves out {counted(unused, 'run')}."
+    if stale := sum(curve.is_stale_at(step) for curve in sample.curves):
+        yield f"No evaluation at this step for {counted(stale, 'run')}: the last one before it stands in."
     if sample.seeds == 1:
         yield "With one seed there are no intervals, and a difference may be chance."
     elif sample.seeds < FEW_SEEDS:

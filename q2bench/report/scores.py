@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from q2bench.config import RunKey
 from q2bench.errors import InputError
+from q2bench.files import files_below
 from q2bench.results import PLAN, RECORD, DamagedRecordError, Record, Status, read_plan, read_record
 
 LEVELS_BELOW_SUITE = len(RunKey._fields)
@@ -23,13 +24,19 @@ class Curve:
     returns: np.ndarray
     reach: float
     """The last step that the curve speaks for. A diverged run keeps its last score for ever."""
+    slack: int
+    """How far beyond an evaluation its grid point can lie: less than an agent step."""
 
     @classmethod
     def of(cls, record: Record) -> "Curve":
-        # An evaluation stands for its grid point, which can lie up to an agent step beyond it.
-        last = record.eval.step[-1] + record.config["env"]["action_repeat"] - 1
-        reach = math.inf if record.status == Status.DIVERGED else last
-        return cls(record.key, np.array(record.eval.step), np.mean(record.eval.returns, axis=1), reach)
+        slack = record.config["env"]["action_repeat"] - 1
+        reach = math.inf if record.status == Status.DIVERGED else record.eval.step[-1] + slack
+        return cls(record.key, np.array(record.eval.step), np.mean(record.eval.returns, axis=1), reach, slack)
+
+    def is_stale_at(self, step: int) -> bool:
+        """Whether the run trained on between its last evaluation and `step`."""
+        last = self.steps[np.searchsorted(self.steps, step, side="right") - 1]
+        return bool(last + self.slack < step <= self.steps[-1])
 
     def at(self, steps: Sequence[int]) -> np.ndarray:
         """The last evaluation at or before each step."""
@@ -45,9 +52,17 @@ class SuiteResults:
     """Unreadable records, by the text of their key."""
 
     def curves(self) -> list[Curve]:
-        return [
-            Curve.of(self.records[key]) for key in self.runs() if key in self.records and self.records[key].eval.step
-        ]
+        """A diverged run ends early, so it waits for its cell's lower seeds: or it would stand in for them."""
+        records = [record for key in self.runs() if (record := self.records.get(key)) and record.eval.step]
+        curves = {record.key: Curve.of(record) for record in records}
+        slowest: dict[tuple[str, ...], float] = {}
+        for record in sorted(records, key=lambda record: record.key.seed):
+            curve, limit = curves[record.key], slowest.get(record.key[:3], math.inf)
+            if record.status == Status.DIVERGED:
+                curves[record.key] = replace(curve, reach=max(limit, curve.steps[-1]))
+            elif record.status in (Status.RUNNING, Status.INTERRUPTED):
+                slowest[record.key[:3]] = min(limit, curve.reach)
+        return list(curves.values())
 
     def runs(self) -> list[RunKey]:
         """Every run, planned or found, in the suite's order."""
@@ -66,7 +81,8 @@ def load_suites(paths: Iterable[Path]) -> list[SuiteResults]:
     suites: dict[str, SuiteResults] = {}
     origins: dict[tuple[str, RunKey], Path] = {}
     for path in paths:
-        for file in _records_below(path):
+        files = _files_below(path)
+        for file in (file for file in files if file.name == RECORD and len(file.parents) > LEVELS_BELOW_SUITE):
             folder = file.parents[LEVELS_BELOW_SUITE]
             suite = suites.setdefault(folder.name, SuiteResults(folder.name))
             try:
@@ -75,10 +91,10 @@ def load_suites(paths: Iterable[Path]) -> list[SuiteResults]:
                 suite.damaged[file.parent.relative_to(folder).as_posix()] = file
                 continue
             first = origins.setdefault((suite.name, record.key), file)
-            if first != file:
+            if not first.samefile(file):
                 raise InputError(f"{first} and {file} are both the run {record.key}. Report on one of them.")
             suite.records[record.key] = record
-        for plan in _below(path, PLAN):
+        for plan in (file for file in files if file.name == PLAN):
             suites.setdefault(plan.parent.name, SuiteResults(plan.parent.name)).planned += read_plan(plan.parent)
     return list(suites.values())
 
@@ -102,17 +118,11 @@ def refuse_mixed_settings(suite: SuiteResults) -> None:
                     )
 
 
-def _below(path: Path, name: str) -> list[Path]:
-    """Hidden folders, such as `.superseded`, are passed over."""
-    root = path.resolve()
-    return sorted(f for f in root.rglob(name) if not any(part.startswith(".") for part in f.relative_to(root).parts))
-
-
-def _records_below(path: Path) -> list[Path]:
+def _files_below(path: Path) -> list[Path]:
     if not path.is_dir():
         cause = "this is a file" if path.exists() else "there is no such folder"
         raise InputError(f"{path}: {cause}. Give the folder that `q2bench run` wrote to, such as results.")
-    files = [file for file in _below(path, RECORD) if len(file.parents) > LEVELS_BELOW_SUITE]
-    if not files:
+    files = files_below(path.resolve())
+    if not any(file.name == RECORD for file in files):
         raise InputError(f"{path} holds no {RECORD}. Train with `q2bench run` first, or give its --results folder.")
     return files

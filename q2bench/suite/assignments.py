@@ -33,14 +33,9 @@ def assignment(key: str, value: Any, where: str) -> Assignment:
     if key not in SETTING_KEYS and not (section == PARAMS and name):
         elsewhere = [known for known in SETTING_KEYS if known.endswith(f".{name or section}")]
         raise InputError(f"{where}: unknown setting '{key}'. {suggest(key, elsewhere or SETTING_KEYS)}")
-    if key == "eval.backgrounds":
-        value = as_items(value)
-    elif key == "eval.every":
-        value = typed(value if isinstance(value, list) else [value])
-    elif section == PARAMS:
-        value = typed(value)
-    else:
-        value = typed(type(value)(value.lower()) if isinstance(value, str) else value)
+    value = as_items(value) if key == "eval.backgrounds" else typed(value)
+    if isinstance(value, str) and section != PARAMS:
+        value = value.lower()
     return Assignment(section, name, value, where)
 
 
@@ -94,6 +89,10 @@ def merge(model: type[Model], assignments: Iterable[Assignment], owner: str) -> 
         raise InputError(f"{culprit.where}: {culprit.key} is {shown}, but {wanted}.") from invalid
     for name, each in winners.items():
         # Pydantic would take true for 1.
-        if isinstance(each.value, bool) and not isinstance(getattr(merged, name), bool):
+        if _holds_a_truth_value(each.value) and not _holds_a_truth_value(getattr(merged, name)):
             raise InputError(f"{each.where}: {each.key} is {each.value}, but should be a number.")
     return merged
+
+
+def _holds_a_truth_value(value: Any) -> bool:
+    return any(map(_holds_a_truth_value, value)) if isinstance(value, list | tuple) else isinstance(value, bool)

@@ -18,7 +18,8 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000
 
 Location = tuple[str | int, ...]
-_NUMBER = re.compile(r"(?P<digits>[-+]?(?:\d[\d_]*\.?\d*|\.\d+))(?P<exponent>e[-+]?\d{1,3})?(?P<suffix>[km]?)", re.I)
+# No lower-case m: in `checkpoint_seconds: 5m` it would mean minutes.
+_NUMBER = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+))([eE][-+]?\d{1,3})?([kKM]?)")
 _MULTIPLIERS = {"": 1, "k": 1000, "m": 1_000_000}
 
 

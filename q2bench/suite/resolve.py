@@ -32,6 +32,7 @@ class Layer:
 
     assignments: Sequence[Assignment]
     when: Selector
+    where: str
 
 
 def load_suite(reference: str, settings: Sequence[str] = (), only: Sequence[str] = ()) -> Suite:
@@ -42,6 +43,8 @@ def load_suite(reference: str, settings: Sequence[str] = (), only: Sequence[str]
     grid = read_grid(source)
     _check_overrides(source, grid)
     layers = list(_layers(source, seen=[source.path.resolve()]))
+    for layer in layers:
+        _refuse_misspellings(layer, grid)
     from_options = [assignments.from_option(text) for text in settings]
     for assignment in from_options:
         refuse_unused_param(assignment, grid.variants)
@@ -70,14 +73,14 @@ def _layers(source: Source, seen: list[Path]) -> Iterator[Layer]:
                 raise InputError(f"`extends` leads in a circle back to {path}. Remove it from one of the files.")
         yield from _layers(read_source(path), [*seen, path.resolve()])
     sections = {section: getattr(source.file, section) for section in Settings.model_fields}
-    yield Layer(assignments.from_mapping(source, sections, ()), Selector.of({}))
+    yield Layer(assignments.from_mapping(source, sections, ()), Selector.of({}), str(source.path))
     yield from _overrides(source)
 
 
 def _overrides(source: Source) -> Iterator[Layer]:
     for index, override in enumerate(source.file.overrides):
         settings = assignments.from_mapping(source, override.set, ("overrides", index, "set"))
-        yield Layer(settings, Selector.of(dict(override.when)))
+        yield Layer(settings, Selector.of(dict(override.when)), source.where("overrides", index))
 
 
 def _check_overrides(source: Source, grid: Grid) -> None:
@@ -86,18 +89,30 @@ def _check_overrides(source: Source, grid: Grid) -> None:
     known["task"] += TASKS
     known["background"] += BUILT_IN_BACKGROUNDS
     known["method"] += [*(variant.use for variant in grid.variants), *BUILT_INS]
-    for index, layer in enumerate(_overrides(source)):
-        where = source.where("overrides", index)
-        layer.when.refuse_unknown({axis: list(dict.fromkeys(names)) for axis, names in known.items()}, where)
-        variants = [variant for variant in grid.variants if layer.when.admits("method", variant.name, variant.use)]
+    for layer in _overrides(source):
+        layer.when.refuse_unknown({axis: list(dict.fromkeys(names)) for axis, names in known.items()}, layer.where)
+        variants = _matched_variants(layer, grid)
         if not (
             variants
             and any(layer.when.admits("task", task) for task in grid.tasks)
             and any(layer.when.admits("background", background.name) for background in grid.backgrounds)
         ):
-            raise InputError(f"{where}: this override matches no run. Correct its `when`, or remove it.")
+            raise InputError(f"{layer.where}: this override matches no run. Correct its `when`, or remove it.")
         for assignment in layer.assignments:
             refuse_unused_param(assignment, variants)
+
+
+def _refuse_misspellings(layer: Layer, grid: Grid) -> None:
+    """An inherited override may match nothing, but it may not name a task or a param that exists nowhere."""
+    layer.when.refuse_unknown({"task": TASKS}, layer.where)
+    variants = _matched_variants(layer, grid)
+    for assignment in layer.assignments:
+        if variants and not any(assignments.declared_name(each.params, assignment.name) for each in BUILT_INS.values()):
+            refuse_unused_param(assignment, variants)
+
+
+def _matched_variants(layer: Layer, grid: Grid) -> list[Variant]:
+    return [variant for variant in grid.variants if layer.when.admits("method", variant.name, variant.use)]
 
 
 def _names_on_axes(grid: Grid) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """The shape of a suite file, and reading one."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -42,13 +43,19 @@ class Entry(BaseModel):
         known = [name for name in cls.model_fields if name != "bare"]
         for key in data:
             if key not in known:
-                raise UnknownKeyError(key, suggest(key, known))
+                raise BadKeyError(key, f"unknown key '{key}'. {suggest(key, known)}")
+        for key, value in data.items():
+            # As good as absent would here mean every run, which is hardly what an emptied list was for.
+            if issubclass(cls, When) and (value is None or not as_items(value)):
+                raise BadKeyError(
+                    key, f"'{key}' lists nothing. Give it a value, or remove the key to match every {key}."
+                )
         return {key: value for key, value in data.items() if value is not None}
 
 
-class UnknownKeyError(ValueError):
-    def __init__(self, key: str, remedy: str) -> None:
-        super().__init__(f"unknown key '{key}'. {remedy}")
+class BadKeyError(ValueError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
         self.key = key
 
 
@@ -116,7 +123,7 @@ class Source:
 
 def locate(reference: str, folder: Path = Path()) -> Path:
     """The file that `reference` names: a path from `folder`, or else a shipped suite."""
-    path = folder / Path(reference).expanduser()
+    path = folder / os.path.expanduser(reference)  # noqa: PTH111 (Path's own raises on `~name.yaml`.)
     shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"))}
     if path.is_file():
         return path
@@ -136,7 +143,7 @@ def read_source(path: Path) -> Source:
     except ValidationError as invalid:
         error = invalid.errors()[0]
         location = error["loc"]
-        if isinstance(cause := error.get("ctx", {}).get("error"), UnknownKeyError):
+        if isinstance(cause := error.get("ctx", {}).get("error"), BadKeyError):
             raise InputError(f"{document.where((*location, cause.key))}: {cause}") from invalid
         key = next(part for part in reversed(location) if isinstance(part, str))
         complaint = {

@@ -26,8 +26,8 @@ class Selector:
         return all(self.admits(axis, getattr(key, axis)) for axis in self.wanted)
 
     def refuse_unknown(self, known: Mapping[str, Sequence[str]], where: str) -> None:
-        for axis, names in self.wanted.items():
-            for name in sorted(names - set(map(fold, known[axis]))):
+        for axis in known:
+            for name in sorted(self.wanted.get(axis, frozenset()) - set(map(fold, known[axis]))):
                 raise InputError(f"{where}: the suite has no {axis} '{name}'. {suggest(name, known[axis])}")
 
 
