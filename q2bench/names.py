@@ -11,7 +11,10 @@ _NAME = re.compile(r"[^\W_][\w .+=()-]*(?<![ .])")
 
 
 def check_name(name: str) -> str:
-    if not _NAME.fullmatch(name) or len(name.encode()) > MAX_NAME_BYTES:
+    """The name in composed form: macOS spells an accent as a character of its own."""
+    name = unicodedata.normalize("NFC", name)
+    without_marks = "".join(letter for letter in name if not unicodedata.category(letter).startswith("M"))
+    if not _NAME.fullmatch(without_marks) or len(name.encode()) > MAX_NAME_BYTES:
         raise InputError(
             f"'{name}' cannot be a name, since it becomes a folder's. Start with a letter or digit, go on with those, "
             f"spaces and _ . + = ( ) -, end in neither a space nor a dot, and keep within {MAX_NAME_BYTES} bytes."

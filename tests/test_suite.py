@@ -158,6 +158,11 @@ def test_names_that_look_like_numbers_stay_text():
     assert (suite.name, [spec.key[1:3] for spec in suite.runs]) == ("1.10", [("2024", "010"), ("500k", "010")])
 
 
+def test_names_may_be_in_any_script_and_either_unicode_form():
+    suite = load("name: cafe\u0301\nextends: Paper", backgrounds="[सड़क, 道路]")
+    assert (suite.name, {key.background for key in suite.all_keys}) == ("caf\u00e9", {"सड़क", "道路"})
+
+
 BOMB = "env:\n  a0: &a0 [x, x, x, x]\n" + "".join(f"  a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n" for i in range(1, 12))
 STATE = "env: {observation: state}\n"
 

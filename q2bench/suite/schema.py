@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 import q2bench
 from q2bench.config import AsList
 from q2bench.errors import InputError, suggest
+from q2bench.names import fold
 from q2bench.suite.document import Document, Unquoted
 
 MAX_FILE_BYTES = 1_000_000
@@ -127,8 +128,8 @@ def locate(reference: str, folder: Path = Path()) -> Path:
     shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"))}
     if path.is_file():
         return path
-    if reference in shipped:
-        return shipped[reference]
+    if fold(reference) in shipped:
+        return shipped[fold(reference)]
     raise InputError(f"there is no suite file {path}. Give the path of one, or a shipped suite: {', '.join(shipped)}.")
 
 
