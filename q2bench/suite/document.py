@@ -64,7 +64,7 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
             cause = ", ".join(filter(None, [error.context, error.problem]))
-            remedy = "Use plain spaces, not tabs or no-break spaces, close every bracket, and quote text that holds : # { or ["
+            remedy = "Replace tabs and no-break spaces, close every bracket, and quote text that holds : # { or ["
             raise InputError(f"{origin}{line}: this is not valid YAML ({cause}). {remedy}.") from error
         except yaml.reader.ReaderError as error:
             raise InputError(f"{origin}: this is not YAML text ({error.reason}). Save it as UTF-8.") from error
