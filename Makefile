@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
 
-.PHONY: setup gl lint test quickstart benchmark
+.PHONY: setup gl browser lint test quickstart benchmark
 
 setup: gl
 
@@ -22,14 +22,20 @@ gl: $(VENV)/installed
 		fi; \
 		$(BIN)/python -m q2bench.envs.gl; }
 
+browser:
+	@command -v chromium chromium-browser google-chrome >/dev/null || \
+		if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+			apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends chromium; \
+		else echo "The report's page is tested in Chromium. To install it: sudo apt-get install -y chromium"; fi
+
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: setup lint
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+test: setup browser lint
+	$(BIN)/python -m pytest -m 'not slurm' --numprocesses auto --maxprocesses 8 --dist worksteal
 
 quickstart: setup
 	$(BIN)/q2bench run suites/quickstart.yaml

@@ -16,7 +16,7 @@ from q2bench.errors import InputError
 from q2bench.methods.registry import BUILT_INS
 from q2bench.results import Status
 from q2bench.suite.resolve import load_suite
-from q2bench.training.evaluation import evaluate, evaluation_is_due
+from q2bench.training.evaluation import Evaluator, evaluation_is_due
 from tests.helpers import CPU, make_spec, numbers_of, train_here, write
 
 
@@ -49,8 +49,8 @@ def test_the_saved_agent_gives_the_last_returns_again():
     record = train_here(spec, "run")
     agent = build_agent(spec, (9, 32, 32), 1, CPU)
     agent.load_state_dict(torch.load("run/agent.pt", weights_only=True)["weights"])
-    with Env(spec.key.task, spec.settings.env, spec.background, {}) as env:
-        assert evaluate(agent, env, spec) == record.eval.returns[-1] != record.eval.returns[0]
+    with Evaluator(spec, spec.background, {}) as evaluator:
+        assert evaluator.score(agent) == record.eval.returns[-1] != record.eval.returns[0]
 
 
 @pytest.mark.parametrize(

@@ -76,12 +76,12 @@ class Agent(nn.Module):
         return self.backbone.log_alpha.device
 
     @torch.no_grad()
-    def act(self, observation: np.ndarray, explore: bool) -> np.ndarray:
-        """A sampled action, or the mean one, which draws nothing from any random stream."""
-        features = self.backbone.encoder.trunk(torch.as_tensor(observation, device=self.device)[None])
+    def act(self, observations: np.ndarray, explore: bool) -> np.ndarray:
+        """For each observation a sampled action, or the mean one, which draws nothing from any random stream."""
+        features = self.backbone.encoder.trunk(torch.as_tensor(observations, device=self.device))
         mean, log_std = self.backbone.actor(features)
         action = squashed_sample(mean, log_std, self._noise(mean))[0] if explore else mean.tanh()
-        return action[0].cpu().numpy()
+        return action.cpu().numpy()
 
     def update(self, transitions: Transitions) -> dict[str, Tensor]:
         """Take every due gradient at the present parameters, then step. Returns scalars that stay on the device."""

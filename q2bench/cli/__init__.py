@@ -11,8 +11,8 @@ from q2bench.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("prepare-backgrounds")(backgrounds.prepare_backgrounds)
-app.command("run")(run.run)
-app.command("report")(report.report)
+app.add_typer(run.app)
+app.add_typer(report.app)
 
 
 def _print_version(asked: bool) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from q2bench.cli.console import console, file_errors, say
 from q2bench.errors import InputError
@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 WIDE_ENOUGH = 100
 
+app = Typer()
 
+
+@app.command()
 def report(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Result folders, as `q2bench run` wrote them.")],
     out: Annotated[Path, Option(metavar="DIR", help="Each suite's report goes to DIR/<suite>.")] = Path("report"),

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 WHAT, WHERE = "What to run", "Where to run it"
 
+app = typer.Typer()
 
+
+@app.command()
 def run(
     suite: Annotated[str, Argument(metavar="SUITE", help="A suite's YAML file, or paper, quickstart or smoke.")],
     only: Annotated[

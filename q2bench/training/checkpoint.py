@@ -28,13 +28,13 @@ class Checkpoint:
 
     def save(self, state: dict[str, Any], replay: Replay) -> None:
         """Only frames added since the last save are written. Until `state.pt` is replaced, that save stays whole."""
-        oldest = max(0, replay.frames_added - len(replay.frames))
+        oldest = replay.oldest_frame
         segments = [segment for segment in self._segments if segment[1] > oldest]
-        per_segment = max(1, SEGMENT_BYTES // replay.frames[0].nbytes)
+        per_segment = max(1, SEGMENT_BYTES // replay.frame_bytes)
         for start in range(segments[-1][1] if segments else oldest, replay.frames_added, per_segment):
             stop = min(start + per_segment, replay.frames_added)
             with written_aside(self._segment_path(start, stop)) as draft, draft.open("wb") as file:
-                np.savez(file, frames=replay.frames.take(range(start, stop), axis=0, mode="wrap"))
+                np.savez(file, frames=replay.read_frames(start, stop))
             segments.append((start, stop))
         with written_aside(self.folder / STATE) as draft:
             torch.save({"format_version": FORMAT_VERSION, "segments": segments, "state": state}, draft)
@@ -55,7 +55,7 @@ class Checkpoint:
             self._segments = saved["segments"]
             for start, stop in self._segments:
                 with np.load(self._segment_path(start, stop)) as segment:
-                    replay.frames[np.arange(start, stop) % len(replay.frames)] = segment["frames"]
+                    replay.write_frames(start, segment["frames"])
         except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, pickle.PickleError) as error:
             raise InputError(
                 f"{self.folder} is damaged ({error}). Delete it to train this run from its start."

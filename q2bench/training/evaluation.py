@@ -1,12 +1,18 @@
 """Scoring an agent, and when to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+
+import numpy as np
 
 from q2bench.agent.agent import Agent
-from q2bench.config import RunSpec, Settings
+from q2bench.clips.store import ClipSet
+from q2bench.config import Background, RunSpec, Settings
 from q2bench.envs.env import Env
 from q2bench.seeds import Stream, derive_seed
 from q2bench.training.episode import Episode
+
+MAX_SIDE_BY_SIDE = 10
 
 
 def crosses_grid(agent_step: int, repeat: int, every: int) -> bool:
@@ -19,16 +25,30 @@ def evaluation_is_due(settings: Settings, agent_step: int) -> bool:
     return on_grid or agent_step in (0, settings.agent_steps)
 
 
-def evaluate(agent: Agent, env: Env, spec: RunSpec, on_step: Callable[[], None] = lambda: None) -> list[float]:
-    """The return of each evaluation episode under the policy's mean action.
+class Evaluator(ExitStack):
+    """Plays a run's evaluation episodes on a background, side by side, in simulators of its own."""
 
-    The episodes depend on the run's seed alone, so every method meets the same ones, at every step.
-    """
-    returns = []
-    for index in range(spec.settings.eval.episodes):
-        episode = Episode(env, derive_seed(spec.key.seed, Stream.EVALUATION_EPISODE, index), spec.settings.env.stack)
-        while not episode.over:
-            episode.step(agent.act(episode.observation, explore=False))
-            on_step()
-        returns.append(episode.total_reward)
-    return returns
+    def __init__(self, spec: RunSpec, background: Background, clip_sets: Mapping[str, ClipSet]) -> None:
+        super().__init__()
+        settings = spec.settings
+        self._stack = settings.env.stack
+        # The run's seed alone decides the episodes, so every method meets the same ones, at every step.
+        self._seeds = [derive_seed(spec.key.seed, Stream.EVALUATION_EPISODE, n) for n in range(settings.eval.episodes)]
+        self.envs = [
+            self.enter_context(Env(spec.key.task, settings.env, background, clip_sets))
+            for _ in self._seeds[:MAX_SIDE_BY_SIDE]
+        ]
+
+    def score(self, agent: Agent, on_step: Callable[[list[Episode]], None] = lambda episodes: None) -> list[float]:
+        """The return of each episode under the policy's mean action."""
+        returns = []
+        for first in range(0, len(self._seeds), len(self.envs)):
+            seeds = self._seeds[first : first + len(self.envs)]
+            episodes = [Episode(env, seed, self._stack) for env, seed in zip(self.envs, seeds, strict=False)]
+            while not episodes[0].over:  # All have the same time limit.
+                actions = agent.act(np.stack([episode.observation for episode in episodes]), explore=False)
+                for episode, action in zip(episodes, actions, strict=True):
+                    episode.step(action)
+                on_step(episodes)
+            returns += [episode.total_reward for episode in episodes]
+        return returns

@@ -42,7 +42,7 @@ class Learner:
         if self.agent_steps < train.initial_steps:
             action, scalars = self.action_rng.uniform(-1, 1, self.env.action_dim).astype(np.float32), {}
         else:
-            action = self.agent.act(self.episode.observation, explore=True)
+            (action,) = self.agent.act(self.episode.observation[None], explore=True)
             scalars = self.agent.update(self.replay.sample(train.batch_size, self.replay_rng, self.agent.device))
         frame, reward, last = self.episode.step(action)
         self.replay.add(action, reward, frame)

@@ -18,7 +18,7 @@ from q2bench.envs.env import Env
 from q2bench.results import AGENT, CHECKPOINT, RECORD, TENSORBOARD, Evaluations, Record, Status, write_record
 from q2bench.training.checkpoint import Checkpoint
 from q2bench.training.episode import DivergedError
-from q2bench.training.evaluation import crosses_grid, evaluate, evaluation_is_due
+from q2bench.training.evaluation import Evaluator, crosses_grid, evaluation_is_due
 from q2bench.training.learner import Learner
 from q2bench.training.progress import Progress, Supervisor
 from q2bench.training.scalars import Means
@@ -59,13 +59,13 @@ class Run:
         self.began = self.saved_at = time.monotonic()
         self.told_at = -math.inf
 
-        def env_on(background: Background) -> Env:
-            return resources.enter_context(Env(spec.key.task, self.settings.env, background, clip_sets))
+        def evaluator_on(background: Background) -> Evaluator:
+            return resources.enter_context(Evaluator(spec, background, clip_sets))
 
-        self.learner = Learner(spec, env_on(spec.background), device)
-        # Evaluation has simulators of its own, so it never disturbs the episode in training.
-        self.eval_env = env_on(spec.background)
-        self.further_envs = {background.name: env_on(background) for background in spec.eval_backgrounds}
+        env = resources.enter_context(Env(spec.key.task, self.settings.env, spec.background, clip_sets))
+        self.learner = Learner(spec, env, device)
+        self.evaluator = evaluator_on(spec.background)
+        self.further_evaluators = {background.name: evaluator_on(background) for background in spec.eval_backgrounds}
         self.means = Means()
         self.checkpoint = Checkpoint(folder / CHECKPOINT)
         if self.checkpoint.exists():
@@ -123,11 +123,12 @@ class Run:
         if not evaluation_is_due(self.settings, self.learner.agent_steps) or self.record.eval.step[-1:] == [self.step]:
             return
 
-        def score(env: Env) -> list[float]:
-            return evaluate(self.learner.agent, env, self.spec, on_step=lambda: self._check_in(evaluating=True))
+        def score(evaluator: Evaluator) -> list[float]:
+            return evaluator.score(self.learner.agent, on_step=lambda _: self._check_in(evaluating=True))
 
         # All scored before any is recorded, so that a stop leaves no evaluation half done.
-        own, further = score(self.eval_env), {name: score(env) for name, env in self.further_envs.items()}
+        own = score(self.evaluator)
+        further = {name: score(evaluator) for name, evaluator in self.further_evaluators.items()}
         seconds = time.monotonic() - self.began
         self.record.eval.add(self.step, own, seconds)
         self._mirror("eval/return", fmean(own))

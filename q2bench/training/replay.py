@@ -49,6 +49,21 @@ class Replay:
         )
         return Transitions(windows[:, :-1].flatten(1, 2), actions, rewards, windows[:, 1:].flatten(1, 2))
 
+    @property
+    def frame_bytes(self) -> int:
+        return self.frames[0].nbytes
+
+    @property
+    def oldest_frame(self) -> int:
+        """The number of the earliest frame that is still held."""
+        return max(0, self.frames_added - len(self.frames))
+
+    def read_frames(self, start: int, stop: int) -> np.ndarray:
+        return self.frames.take(range(start, stop), axis=0, mode="wrap")
+
+    def write_frames(self, start: int, frames: np.ndarray) -> None:
+        self.frames[np.arange(start, start + len(frames)) % len(self.frames)] = frames
+
     def state(self) -> dict[str, Any]:
         """All but the frames, which a checkpoint saves bit by bit."""
         arrays = {

@@ -51,7 +51,7 @@ def test_networks_have_the_papers_sizes_and_initialisation():
 
 
 def test_evaluation_uses_the_mean_action_and_draws_nothing():
-    agent, observation = scramble(make_agent()), make_transitions().observation[0]
+    agent, observation = scramble(make_agent()), make_transitions().observation
     before = agent.generator.get_state(), torch.get_rng_state()
     action = agent.act(observation.numpy(), explore=False)
     torch.testing.assert_close((agent.generator.get_state(), torch.get_rng_state()), before)
