@@ -6,6 +6,8 @@ from functools import cache
 
 from q2bench.errors import InputError
 
+HELD_OUT = ":held-out"
+"""After a clip set's name, this means the clips that training never sees."""
 MAX_NAME_BYTES = 120
 _NAME = re.compile(r"[^\W_][\w .+=()-]*(?<![ .])")
 

@@ -77,6 +77,26 @@ def test_a_different_set_of_the_same_name_is_kept(videos):
     assert open_clip_set(trial.earlier.parent, "driving_car").hash == full != open_clip_set(OUT, "driving_car").hash
 
 
+@pytest.mark.parametrize(("fraction", "count"), [(0.2, 2), (0.01, 1), (0.99, 9)])
+def test_held_out_clips_are_split_from_training_clips(fraction, count):
+    for length in range(1, 11):
+        write_video(f"cars/{length:02}.mp4", fading(length))
+    prepare_clip_set(Path("cars"), OUT, size=8, held_out=fraction)
+    training, held_out = open_clip_set(OUT, "cars"), open_clip_set(OUT, "cars:held-out")
+    assert len(held_out) == count
+    assert sorted(training.names + held_out.names) == [f"{length:02}.mp4" for length in range(1, 11)]
+    assert training.hash != held_out.hash
+    for clips in (training, held_out):
+        for index, name in enumerate(clips.names):
+            np.testing.assert_allclose(clips.clip(index)[:, 4, 4, 0], 40 + 10 * np.arange(int(name[:2])), atol=6)
+
+
+def test_held_out_clips_of_a_set_without_any_are_refused(videos):
+    prepare_clip_set(videos, OUT)
+    with pytest.raises(InputError, match=r"no held-out clips.*--name driving_car .*--held-out 0.2"):
+        open_clip_set(OUT, "driving_car:held-out")
+
+
 def test_linked_folders_are_read_once(videos):
     write_video("store/c.mp4", fading(3))
     (videos / "linked").symlink_to(Path("store").absolute())

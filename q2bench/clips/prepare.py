@@ -12,7 +12,7 @@ from q2bench.clips.decode import SkippedClip, decode, find_videos
 from q2bench.clips.store import ClipSet, DecodedClip, clip_set_path, open_clip_set, write_clip_set
 from q2bench.config import BUILT_IN_BACKGROUNDS
 from q2bench.errors import InputError, located
-from q2bench.names import check_name, fold
+from q2bench.names import HELD_OUT, check_name, fold
 
 MAX_DECODERS = 16
 CAUSES_SHOWN = 10
@@ -24,6 +24,7 @@ class Prepared:
     path: Path
     contact_sheet: Path
     clips: ClipSet
+    held_out: ClipSet | None
     skipped: list[SkippedClip]
     earlier: Path | None
     """Where a different set of the same name has gone."""
@@ -36,9 +37,12 @@ def prepare_clip_set(
     size: int = 84,
     max_clips: int | None = None,
     max_frames: int | None = None,
+    held_out: float = 0,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Prepared:
     """An earlier set of the same name stays whole until the new one replaces it."""
+    if not 0 <= held_out < 1:
+        raise InputError(f"--held-out {held_out:g}: give a fraction from 0 to below 1, such as 0.2 for a fifth.")
     files = find_videos(videos)
     name = _clip_set_name(name, videos)
     out.mkdir(parents=True, exist_ok=True)
@@ -54,12 +58,28 @@ def prepare_clip_set(
             raise InputError(
                 "\n  ".join([f"{videos}: none of its {len(files)} videos decodes. Fetch them again.", *causes])
             )
-        write_clip_set(clip_set_path(Path(scratch), name), clips, {"size": size, "max_frames": max_frames})
+        write_clip_set(
+            clip_set_path(Path(scratch), name),
+            clips,
+            _choose_held_out(clips, held_out),
+            {"size": size, "max_frames": max_frames},
+        )
         clip_set = open_clip_set(Path(scratch), name)
+        held_out_set = open_clip_set(Path(scratch), name + HELD_OUT) if held_out else None
         earlier = _keep_earlier_set(out, name, clip_set.hash)
         path = clip_set_path(Path(scratch), name).replace(clip_set_path(out, name))
     write_contact_sheet(clip_set, path.with_suffix(".png"))
-    return Prepared(name, path, path.with_suffix(".png"), clip_set, skipped, earlier)
+    return Prepared(name, path, path.with_suffix(".png"), clip_set, held_out_set, skipped, earlier)
+
+
+def _choose_held_out(clips: list[DecodedClip], fraction: float) -> set[str]:
+    """The sources with the lowest hashes: a draw that ignores names, and keeps a clip's copies together."""
+    if not fraction:
+        return set()
+    hashes = sorted({clip.sha256 for clip in clips})
+    if len(hashes) < 2:
+        raise InputError("--held-out splits by clip, and there is only one. Add clips, or cut this one into several.")
+    return set(hashes[: min(max(round(fraction * len(hashes)), 1), len(hashes) - 1)])
 
 
 def _keep_earlier_set(out: Path, name: str, new_hash: str) -> Path | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -13,6 +13,7 @@ import numpy as np
 
 from q2bench.errors import InputError, suggest
 from q2bench.files import written_aside
+from q2bench.names import HELD_OUT
 
 FORMAT_VERSION = 1
 
@@ -27,9 +28,12 @@ class DecodedClip(NamedTuple):
 
 @dataclass(frozen=True)
 class ClipSet:
+    """A set's training clips, or its held-out ones."""
+
     frames: np.ndarray
     """uint8 RGB [frames, size, size, 3], mapped from the file: every run on a machine shares one copy in memory."""
     starts: np.ndarray
+    """Where each clip begins in `frames`, which holds the clips of both kinds."""
     lengths: np.ndarray
     names: list[str]
     hash: str
@@ -42,19 +46,23 @@ class ClipSet:
 
 
 def clip_set_path(folder: Path, name: str) -> Path:
-    return folder / f"{name}.h5"
+    return folder / f"{name.removesuffix(HELD_OUT)}.h5"
 
 
-def write_clip_set(path: Path, clips: Sequence[DecodedClip], options: Mapping[str, Any]) -> None:
+def write_clip_set(
+    path: Path, clips: Sequence[DecodedClip], held_out: Collection[str], options: Mapping[str, Any]
+) -> None:
+    """`held_out` holds the hashes of the sources that training must not see."""
     shape = (options["size"], options["size"], 3)
-    contents = json.dumps([[(clip.sha256, clip.length) for clip in clips], options], sort_keys=True)
+    contents = json.dumps([[(clip.sha256, clip.length) for clip in clips], sorted(held_out), options], sort_keys=True)
     with written_aside(path) as draft, h5py.File(draft, "w", locking=False) as file:
         file.attrs.update(
             format_version=FORMAT_VERSION,
-            hash=hashlib.sha256(contents.encode()).hexdigest(),
+            hash=_digest(contents),
             options=json.dumps(options),
         )
         file["lengths"] = [clip.length for clip in clips]
+        file["held_out"] = [clip.sha256 in held_out for clip in clips]
         file["source_names"] = np.array([clip.name for clip in clips], h5py.string_dtype())
         file["source_hashes"] = np.array([clip.sha256 for clip in clips], h5py.string_dtype())
         # Contiguous and uncompressed, so that it can be mapped into memory.
@@ -66,8 +74,10 @@ def write_clip_set(path: Path, clips: Sequence[DecodedClip], options: Mapping[st
 
 
 def open_clip_set(folder: Path, name: str) -> ClipSet:
-    path = clip_set_path(folder, name)
+    """`driving_car` gives that set's training clips, and `driving_car:held-out` its held-out ones."""
+    path, held_out, name = clip_set_path(folder, name), name.endswith(HELD_OUT), name.removesuffix(HELD_OUT)
     prepare = f"q2bench prepare-backgrounds --videos FOLDER --name {quote(name)} --out {quote(str(folder))}"
+    prepare += " --held-out 0.2" if held_out else ""
     if not path.is_file():
         others = sorted(other.stem for other in folder.glob("*.h5"))
         hint = f" {suggest(name, others)}" if others else ""
@@ -80,12 +90,19 @@ def open_clip_set(folder: Path, name: str) -> ClipSet:
             frames, lengths = file["frames"], file["lengths"][()]
             if frames.id.get_offset() is None:
                 raise ValueError("its frames have been compressed or chunked")
+            chosen = file["held_out"][()] == held_out
+            if not chosen.any():
+                raise InputError(f"{path}: this set has no held-out clips. Make it again with: {prepare}")
             return ClipSet(
                 frames=np.memmap(handle, np.uint8, "r", frames.id.get_offset(), frames.shape),
-                starts=np.cumsum(lengths) - lengths,
-                lengths=lengths,
-                names=list(file["source_names"].asstr()),
-                hash=file.attrs["hash"],
+                starts=(np.cumsum(lengths) - lengths)[chosen],
+                lengths=lengths[chosen],
+                names=list(file["source_names"].asstr()[()][chosen]),
+                hash=_digest(file.attrs["hash"] + HELD_OUT) if held_out else file.attrs["hash"],
             )
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a whole clip set ({error}). Make it again with: {prepare}") from error
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -13,6 +13,7 @@ from q2bench.methods import registry
 from q2bench.names import check_name, fold
 from q2bench.suite import assignments
 from q2bench.suite.assignments import PARAMS, Assignment
+from q2bench.suite.backgrounds import background_source
 from q2bench.suite.document import Unquoted, fold_key, typed
 from q2bench.suite.schema import BackgroundEntry, MethodEntry, Source, as_items
 from q2bench.tasks import TASKS
@@ -65,11 +66,6 @@ def read_grid(source: Source) -> Grid:
     _refuse_repeats("method", ((variant.name, variant.where) for variant in variants))
     _refuse_repeats("seed", ((str(seed), source.where("seeds")) for seed in seeds))
     return Grid(tasks, backgrounds, variants, list(seeds))
-
-
-def background_source(text: str) -> str:
-    """A built-in background in any letter case, or a clip set's name as `prepare-backgrounds` would make it."""
-    return fold(text) if fold(text) in BUILT_IN_BACKGROUNDS else check_name(text.replace(" ", "_"))
 
 
 def refuse_unused_param(assignment: Assignment, variants: list[Variant]) -> None:

@@ -8,10 +8,11 @@ from pathlib import Path
 from q2bench.config import BUILT_IN_BACKGROUNDS, Background, RunKey, RunSpec, Settings
 from q2bench.errors import InputError, located
 from q2bench.methods.registry import BUILT_INS
-from q2bench.names import check_name, fold
+from q2bench.names import check_name
 from q2bench.suite import assignments, selection
 from q2bench.suite.assignments import PARAMS, Assignment
-from q2bench.suite.grid import Grid, Variant, background_source, read_grid, refuse_unused_param
+from q2bench.suite.backgrounds import background_named
+from q2bench.suite.grid import Grid, Variant, read_grid, refuse_unused_param
 from q2bench.suite.schema import Source, locate, read_source
 from q2bench.suite.selection import Selector
 from q2bench.tasks import TASKS
@@ -169,7 +170,7 @@ def _resolve(
         return next((each.where for each in reversed(applied) if each.key in keys), str(source.path))
 
     with located(where("eval.backgrounds")):
-        further = tuple(dict.fromkeys(_eval_background(name, grid) for name in settings.eval.backgrounds))
+        further = tuple(dict.fromkeys(background_named(name, grid.backgrounds) for name in settings.eval.backgrounds))
     spec = RunSpec(
         key=RunKey(task, background.name, variant.name, seed=0),
         settings=settings,
@@ -182,13 +183,6 @@ def _resolve(
     for keys, conflict in _conflicts(spec):
         raise InputError(f"{where(*keys)}: for {variant.name} on {task}, {conflict}")
     return spec
-
-
-def _eval_background(name: str, grid: Grid) -> Background:
-    for background in grid.backgrounds:
-        if fold(background.name) == fold(name):
-            return background
-    return Background(name=background_source(name), source=background_source(name))
 
 
 def _conflicts(spec: RunSpec) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -1,0 +1,32 @@
+"""From a background's name, as typed, to the background."""
+
+from collections.abc import Iterable
+
+from q2bench.config import BUILT_IN_BACKGROUNDS, Background
+from q2bench.errors import InputError
+from q2bench.names import HELD_OUT, check_name, fold
+
+
+def background_source(text: str) -> str:
+    """A built-in background in any letter case, or a clip set's name as `prepare-backgrounds` would make it."""
+    if _is_held_out(text):
+        raise InputError(f"held-out clips are not for training. List '{text}' under eval.backgrounds.")
+    return fold(text) if fold(text) in BUILT_IN_BACKGROUNDS else check_name(text.replace(" ", "_"))
+
+
+def background_named(text: str, known: Iterable[Background] = ()) -> Background:
+    """`clean`, `driving_car` or `driving_car:held-out`. A name among `known` keeps that background's options."""
+    name = text.rpartition(":")[0].strip() if _is_held_out(text) else text.strip()
+    if ":" in name:
+        raise InputError(f"'{text}' is no background. Only held-out may follow a colon, as in driving_car{HELD_OUT}.")
+    background = next((each for each in known if fold(each.name) == fold(name)), None)
+    background = background or Background(name=background_source(name), source=background_source(name))
+    if not _is_held_out(text):
+        return background
+    if not background.is_video:
+        raise InputError(f"'{background.name}' is not a clip set, so it has no held-out clips. Remove '{HELD_OUT}'.")
+    return background.model_copy(update={"name": background.name + HELD_OUT, "source": background.source + HELD_OUT})
+
+
+def _is_held_out(text: str) -> bool:
+    return fold(text).replace("-", "").endswith(HELD_OUT.replace("-", ""))
