@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+CHOICES_SHOWN = 60
+
 
 class InputError(Exception):
     """Bad input. The message names the file or option, the cause and the remedy."""
@@ -19,7 +21,9 @@ def located(where: str) -> Iterator[None]:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The remedy for a word that is not among `choices`: the nearest one, or else all of them."""
-    choices = list(choices)
-    nearest = get_close_matches(word, choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
+    """The remedy for a word that is not among `choices`: the nearest one, or else a list of them."""
+    by_spelling = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(word.casefold(), by_spelling, n=1):
+        return f"Did you mean '{by_spelling[nearest[0]]}'?"
+    more = f" and {len(by_spelling) - CHOICES_SHOWN:,} more" if len(by_spelling) > CHOICES_SHOWN else ""
+    return f"Choose from: {', '.join(list(by_spelling.values())[:CHOICES_SHOWN])}{more}."

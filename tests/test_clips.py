@@ -1,6 +1,9 @@
 """`prepare-backgrounds`, on videos that are really encoded."""
 
+import signal
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -91,6 +94,30 @@ def test_held_out_clips_are_split_from_training_clips(fraction, count):
             np.testing.assert_allclose(clips.clip(index)[:, 4, 4, 0], 40 + 10 * np.arange(int(name[:2])), atol=6)
 
 
+def test_the_split_ignores_names_and_keeps_copies_together():
+    for length in range(1, 5):
+        content = write_video(f"cars/{length}.mp4", fading(length)).read_bytes()
+        Path(f"cars/copy of {length}.mp4").write_bytes(content)
+    first = prepare_clip_set(Path("cars"), OUT, held_out=0.5)
+    assert len(first.held_out) == 4
+    assert not set(first.held_out.lengths) & set(first.clips.lengths)
+    for length in range(1, 5):
+        Path(f"cars/{length}.mp4").rename(f"cars/{9 - length}.mp4")
+    assert set(prepare_clip_set(Path("cars"), OUT, held_out=0.5).held_out.lengths) == set(first.held_out.lengths)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *[({"held_out": fraction}, "such as 0.2") for fraction in (20, 1, -0.1, float("nan"))],
+        ({"held_out": 0.2, "max_clips": 1}, "needs two different ones"),
+    ],
+)
+def test_a_split_that_cannot_be_made_is_refused(videos, options, message):
+    with pytest.raises(InputError, match=message):
+        prepare_clip_set(videos, OUT, **options)
+
+
 def test_held_out_clips_of_a_set_without_any_are_refused(videos):
     prepare_clip_set(videos, OUT)
     with pytest.raises(InputError, match=r"no held-out clips.*--name driving_car .*--held-out 0.2"):
@@ -104,24 +131,25 @@ def test_linked_folders_are_read_once(videos):
     assert prepare_clip_set(videos, OUT).clips.lengths.tolist() == [12, 3, 5]
 
 
-def test_a_rotated_clip_comes_out_upright():
-    frame = np.zeros((48, 64, 3), np.uint8)
-    frame[:, :32] = 255
+@pytest.mark.parametrize(("quarter_turns", "cos", "sin"), [(0, 1, 0), (1, 0, 1), (2, -1, 0), (3, 0, -1)])
+@pytest.mark.parametrize("shape", [(48, 64), (64, 48)])
+def test_a_rotated_or_portrait_clip_comes_out_upright(shape, quarter_turns, cos, sin):
+    frame = np.zeros((*shape, 3), np.uint8)
+    frame[: shape[0] // 2, : shape[1] // 2] = 255
     file = write_video("phone/clip.mp4", [frame] * 3)
-    # The track header's matrix for a quarter turn clockwise, which takes the left half to the top.
+    # The track header's matrix turns the picture clockwise.
     content = bytearray(file.read_bytes())
     matrix = content.index(b"tkhd") + 44
-    content[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
+    content[matrix : matrix + 20] = struct.pack(">5i", cos << 16, sin << 16, 0, -sin << 16, cos << 16)
     file.write_bytes(content)
     upright = prepare_clip_set(Path("phone"), OUT).clips.frames[0]
-    assert upright[:38].min() > 230
-    assert upright[46:].max() < 25
+    np.testing.assert_allclose(upright[21::42, 21::42, 0], np.rot90([[255, 0], [0, 0]], -quarter_turns), atol=25)
 
 
 def test_a_failed_preparation_leaves_the_earlier_set_whole(videos):
     before = prepare_clip_set(videos, OUT, name="set").clips.hash
     write("bad/x.mp4", "broken")
-    with pytest.raises(InputError, match=r"(?s)none of its 1 videos decodes.*x.mp4: it is damaged"):
+    with pytest.raises(InputError, match=r"(?s)holds 1 clip, and none is usable.*x.mp4: it is damaged"):
         prepare_clip_set(Path("bad"), OUT, name="set")
 
     def interrupt(done, total):
@@ -134,18 +162,49 @@ def test_a_failed_preparation_leaves_the_earlier_set_whole(videos):
     assert sorted(path.name for path in OUT.iterdir()) == ["set.h5", "set.png"]
 
 
+KILLED_AFTER_ONE_CLIP = """
+import os, pathlib, signal
+from q2bench.clips.prepare import prepare_clip_set
+
+kill = lambda done, total: done and os.kill(os.getpid(), signal.SIGKILL)
+prepare_clip_set(pathlib.Path("driving car"), pathlib.Path("backgrounds"), size=32, on_progress=kill)
+"""
+
+
+def test_a_killed_preparation_leaves_the_earlier_set_whole_and_the_next_clears_up(videos):
+    before = prepare_clip_set(videos, OUT).path.read_bytes()
+    assert subprocess.run([sys.executable, "-c", KILLED_AFTER_ONE_CLIP]).returncode == -signal.SIGKILL
+    assert (OUT / "driving_car.h5").read_bytes() == before
+    assert len(list(OUT.iterdir())) == 3
+    prepare_clip_set(videos, OUT)
+    assert sorted(path.name for path in OUT.iterdir()) == ["driving_car.h5", "driving_car.png"]
+
+
+def test_two_preparations_of_one_name_do_not_mix(videos):
+    def prepare_meanwhile(done, total):
+        with pytest.raises(InputError, match="another command is preparing"):
+            prepare_clip_set(videos, OUT, size=32)
+
+    assert prepare_clip_set(videos, OUT, on_progress=prepare_meanwhile).clips.frames.shape == (17, 84, 84, 3)
+
+
+def test_a_file_of_the_same_name_that_cannot_be_read_is_kept_too(videos):
+    write(OUT / "driving_car.h5", "from another program")
+    assert prepare_clip_set(videos, OUT).earlier.read_text() == "from another program"
+
+
 @pytest.mark.parametrize(
     ("folder", "name", "message"),
     [
         ("gone", None, "no such folder"),
         ("driving car/notes.txt", None, "this is a file"),
-        ("pictures", None, r"holds no video \(found: 1 × .jpg\)"),
+        ("pictures", None, r"holds no clip \(found: 1 × .jpg\)"),
         ("driving car", "Noise", "built-in background"),
         ("driving car", "../up", "cannot be a name"),
     ],
 )
 def test_bad_input_writes_nothing(videos, folder, name, message):
-    write("pictures/1.JPG", "")
+    write("pictures/cover.JPG", "")
     with pytest.raises(InputError, match=message):
         prepare_clip_set(Path(folder), OUT, name)
     assert not OUT.exists()

@@ -1,24 +1,35 @@
 """`q2bench prepare-backgrounds`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from q2bench.cli.console import console, file_errors, say
 from q2bench.names import HELD_OUT, counted
 
+if TYPE_CHECKING:
+    from q2bench.clips.prepare import Prepared
+
 CLIPS_LISTED = 20
 
 
 def prepare_backgrounds(
-    videos: Annotated[Path, Option(metavar="DIR", help="A folder of video clips; its subfolders are read too.")],
+    videos: Annotated[
+        Path, Option(metavar="DIR", help="A folder of videos, or of folders of frames. Subfolders are read too.")
+    ],
     name: Annotated[str | None, Option(help="The background's name in suites.", show_default="the folder's")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where clip sets are kept.")] = Path("backgrounds"),
     size: Annotated[int, Option(min=8, max=512, help="Frames are squeezed to this many pixels a side.")] = 84,
     max_clips: Annotated[int | None, Option(min=1, help="Take only the first usable clips, by name.")] = None,
-    max_frames: Annotated[int | None, Option(min=1, help="Take only each clip's first frames.")] = None,
+    max_frames: Annotated[int | None, Option(min=1, max=10**9, help="Take only each clip's first frames.")] = None,
     held_out: Annotated[float, Option(metavar="FRACTION", help="Keep this share of the clips out of training.")] = 0,
+    annotations: Annotated[
+        Path | None, Option(metavar="CSV", help="Kinetics' annotations, which say what clips have the label.")
+    ] = None,
+    label: Annotated[
+        str | None, Option(metavar="TEXT", help="Take only this class: by --annotations, or else by folders' names.")
+    ] = None,
 ) -> None:
     """Decode video clips once into a clip set, which a suite can name as a background."""
     from rich.progress import MofNCompleteColumn, Progress
@@ -37,21 +48,34 @@ def prepare_backgrounds(
             max_clips,
             max_frames,
             held_out,
+            annotations,
+            label,
             lambda done, total: bar.update(task, completed=done, total=total),
         )
+    _describe(prepared)
 
-    clips = prepared.clips
-    if len(clips) <= CLIPS_LISTED:
-        for clip_name, length in zip(clips.names, clips.lengths, strict=True):
-            say(f"{clip_name}: {counted(length, 'frame')}")
+
+def _describe(prepared: "Prepared") -> None:
+    listed = [
+        (name, length, remark)
+        for clips, remark in ((prepared.clips, ""), (prepared.held_out, ", held out"))
+        if clips
+        for name, length in zip(clips.names, clips.lengths, strict=True)
+    ]
+    for name, length, remark in listed if len(listed) <= CLIPS_LISTED else ():
+        say(f"{name}: {counted(length, 'frame')}{remark}")
     for clip in prepared.skipped:
         say(f"Skipped {clip.name}: {clip.cause}.", "yellow")
+    if prepared.annotated:
+        say(f"The annotations give {counted(prepared.annotated, 'clip')} that label; found {prepared.found:,}.")
+    frames, skipped = prepared.clips.frames, f" ({len(prepared.skipped):,} skipped)" if prepared.skipped else ""
     contents = (
-        f"{counted(len(clips), 'clip')}, {counted(clips.lengths.sum(), 'frame')}, {clips.frames.nbytes / 1e6:,.0f} MB"
+        f"{counted(len(listed), 'clip')}{skipped}, {counted(len(frames), 'frame')}, {frames.nbytes / 1e6:,.1f} MB"
     )
-    say(f"Wrote {prepared.path}: {contents}, hash {clips.hash[:12]}.")
-    if prepared.held_out:
-        say(f"It also holds {counted(len(prepared.held_out), 'clip')} for evaluation, as {prepared.name}{HELD_OUT}.")
+    say(f"Wrote {prepared.path}: {contents}, hash {prepared.clips.hash[:12]}.")
     if prepared.earlier:
         say(f"It replaces a different set, which is kept as {prepared.earlier}.", "yellow")
     say(f"Look at {prepared.contact_sheet}, then list {prepared.name} among a suite's backgrounds.")
+    if prepared.held_out:
+        unseen = counted(len(prepared.held_out), "held-out clip")
+        say(f'To score runs on the {unseen}, list "{prepared.name}{HELD_OUT}" under eval.backgrounds.')

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
 
 FORMAT_VERSION = 1
+FRAMES_COPIED_AT_ONCE = 64
 
 
 class DecodedClip(NamedTuple):
@@ -52,7 +54,10 @@ def clip_set_path(folder: Path, name: str) -> Path:
 def write_clip_set(
     path: Path, clips: Sequence[DecodedClip], held_out: Collection[str], options: Mapping[str, Any]
 ) -> None:
-    """`held_out` holds the hashes of the sources that training must not see."""
+    """`held_out` holds the hashes of the sources that training must not see.
+
+    Each clip's scratch file is removed once it is copied, so that the disk never holds the set twice.
+    """
     shape = (options["size"], options["size"], 3)
     contents = json.dumps([[(clip.sha256, clip.length) for clip in clips], sorted(held_out), options], sort_keys=True)
     with written_aside(path) as draft, h5py.File(draft, "w", locking=False) as file:
@@ -69,8 +74,12 @@ def write_clip_set(
         frames = file.create_dataset("frames", (sum(clip.length for clip in clips), *shape), np.uint8)
         start = 0
         for clip in clips:
-            frames[start : start + clip.length] = np.memmap(clip.raw_frames, np.uint8, "r", shape=(clip.length, *shape))
-            start += clip.length
+            with clip.raw_frames.open("rb") as raw:
+                while block := raw.read(FRAMES_COPIED_AT_ONCE * math.prod(shape)):
+                    pictures = np.frombuffer(block, np.uint8).reshape(-1, *shape)
+                    frames[start : start + len(pictures)] = pictures
+                    start += len(pictures)
+            clip.raw_frames.unlink()
 
 
 def open_clip_set(folder: Path, name: str) -> ClipSet:
