@@ -1,5 +1,6 @@
 """`prepare-backgrounds`, on videos that are really encoded."""
 
+import resource
 import signal
 import struct
 import subprocess
@@ -178,6 +179,18 @@ def test_a_killed_preparation_leaves_the_earlier_set_whole_and_the_next_clears_u
     assert len(list(OUT.iterdir())) == 3
     prepare_clip_set(videos, OUT)
     assert sorted(path.name for path in OUT.iterdir()) == ["driving_car.h5", "driving_car.png"]
+
+
+def test_a_failure_to_write_the_set_is_a_file_error_and_leaves_the_earlier_one(videos):
+    before = prepare_clip_set(videos, OUT, size=8).path.read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (14 * 256 * 256 * 3, limits[1]))  # Room for each clip, but not for both.
+    try:
+        with pytest.raises(OSError, match="too large"):
+            prepare_clip_set(videos, OUT, size=256)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (OUT / "driving_car.h5").read_bytes() == before
 
 
 def test_two_preparations_of_one_name_do_not_mix(videos):

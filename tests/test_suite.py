@@ -149,7 +149,10 @@ CLEAN = suite_text("agent: {lr: 0.0003, center_pixels: false}\ntrain: {steps: 50
         ],
         ("[sac, q2]", "SAC, Q²"),
         ("[sac, q2]", "[{name: sac}, {use: Q2, params: }]"),
+        ("[sac, q2]", "[{name: SAC}, {name: Q², use: q2}]"),
         ("[clean]", "Clean"),
+        ("[clean]", "{name: CLEAN}"),
+        ("train: {steps: 500000,", "x-long: &long {steps: 500k}\ntrain: {<<: [*long, {steps: 9}],"),
         ("seeds: 1", "Seeds: [0]"),
         ("train: {steps: 500000,", "train: {<<: {steps: 500000, batch_size: 3},"),
         ("agent: {lr: 0.0003,", "env: {image_size: &n 84}\neval:\nagent: {lr: 0.0003,"),
@@ -161,6 +164,13 @@ def test_a_suite_as_people_type_it_resolves_like_a_clean_one(old, new):
     assert old in CLEAN
     Path("typed.yaml").write_bytes(CLEAN.replace(old, new).encode())
     assert configs(load_suite("typed.yaml")) == configs(load_suite(str(write("clean.yaml", CLEAN))))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_resaved_suite_resolves_like_a_clean_one(encoding, newline):
+    Path("saved.yaml").write_text(CLEAN.replace("q2", "Q²"), encoding=encoding, newline=newline)
+    assert configs(load_suite("saved.yaml")) == configs(load_suite(str(write("clean.yaml", CLEAN))))
 
 
 def test_names_that_look_like_numbers_stay_text():
@@ -183,6 +193,28 @@ STATE = "env: {observation: state}\n"
         ({"more": "trian: {steps: 5}"}, "s.yaml:5: unknown key 'trian'. Did you mean 'train'?"),
         ({"more": "train:\n  stepz: 5"}, "s.yaml:6: unknown setting 'train.stepz'. Did you mean 'train.steps'?"),
         ({"more": "agent: {batch_size: 5}"}, "Did you mean 'train.batch_size'?"),
+        ({"more": "steps: 5"}, "s.yaml:5: unknown key 'steps'. Write it as train: {steps: ...}."),
+        ({"more": "common: &common {steps: 5}"}, "A key that only holds an anchor starts with x-"),
+        ({"more": "overrides: [{agent.lr: 1}]"}, "Write it as set: {agent.lr: ...}."),
+        ({"more": "agent: {lr:3e-4}"}, "s.yaml:5: write 'lr:3e-4' with a colon and a space"),
+        ({"more": "name:mine\nlog:"}, "Write it as `key: value`"),
+        ({"more": "name:\u00a0mine\nlog:"}, "Replace the no-break spaces"),
+        ({"more": "```\n"}, "Remove the lines of ```"),
+        ({"more": "---\nseeds: 2"}, "Keep one suite in a file"),
+        ({"more": "agent: *wide"}, "must come below its anchor"),
+        ({"more": "agent:\n  lr: 0\n  <<:\n    lr: 1"}, "s.yaml:6: agent.lr is 0"),
+        ({"more": "train: {replay_capacity: 100.000}"}, "Write it as 100_000, or as 100."),
+        ({"more": "eval: {backgrounds: [cars: held-out]}"}, "driving_car:held-out without a space"),
+        ({"more": "eval: {backgrounds: cars:test}"}, "s.yaml:5: 'cars:test' is no background"),
+        ({"more": "eval: {backgrounds: noise:held-out}"}, "'noise' is not a clip set"),
+        ({"backgrounds": "[cars:held-out]"}, "s.yaml:2: held-out clips are not for training"),
+        (
+            {"methods": "\n- {name: a, use: q2}\n- {name: A, use: sac}"},
+            "s.yaml:5: the method 'A' is listed twice, first",
+        ),
+        ({"seeds": "1,000"}, "seeds must be a count"),
+        ({"more": "env: " + "[" * 40 + "]" * 40}, "Flatten it"),
+        ({"more": "env: [" + "1," * 200_000 + "]"}, "more than 200,000 keys and values"),
         ({"more": "seeds: 3"}, "s.yaml:5: 'seeds' is already given on line 4"),
         ({"more": "agent:\n  discount: 1"}, "s.yaml:6: agent.discount is 1, but should be less than 1"),
         ({"more": "agent: {lr: .nan}"}, "s.yaml:5: agent.lr is '.nan'"),
@@ -200,6 +232,7 @@ STATE = "env: {observation: state}\n"
         ({"more": "env: {render: best}"}, "should be 'exact' or 'draft'"),
         ({"more": "train: {steps: 2000}"}, "s.yaml:5: for sac on walker-walk, the agent would never learn"),
         ({"more": "env:\n\timage_size: 5"}, "s.yaml:6: this is not valid YAML"),
+        ({"more": "env:\n\timage_size: 5"}, "Replace the tabs with spaces"),
         ({"more": "extends: papr"}, "s.yaml:5: there is no suite file papr"),
         ({"more": "extends: s.yaml"}, "in a circle"),
         ({"more": "name: ../up"}, "s.yaml:5: '../up' cannot be a name"),
@@ -229,7 +262,7 @@ STATE = "env: {observation: state}\n"
         ({"methods": "[miko]"}, "s.yaml:3: unknown method 'miko'. Did you mean 'mico'?"),
         ({"methods": "[{name: sac, use: q2}]"}, "is a built-in method"),
         ({"methods": "[{name: =1+1, use: q2}]"}, "cannot be a name"),
-        ({"methods": "[{use: q2, pairs: 8}]"}, "unknown key 'pairs'"),
+        ({"methods": "[{use: q2, pairs: 8}]"}, "unknown key 'pairs'. Write it as params: {pairs: ...}."),
         ({"methods": "[{use: q2, params: {pars: 8}}]"}, "Did you mean 'pairs'?"),
         ({"methods": "[{use: q2, params: {pairs: 0}}]"}, "should be greater than 0 or should be 'all'"),
         ({"methods": "[{name: a, use: q2, sweep: {params.weight: [1, 2]}}]"}, "needs a {placeholder}"),

@@ -49,10 +49,9 @@ def read_annotations(path: Path, label: str) -> Annotated:
                 f"{path}:{line}: '{youtube_id}' is not a YouTube id. Spreadsheets spoil ids that start with a dash, "
                 "so use the file as it was downloaded."
             )
-        seconds = re.fullmatch(_SECONDS, start)
-        if start and not seconds:
+        if start and not re.fullmatch(rf"{_SECONDS}([eE]\+?0?\d)?", start):
             raise InputError(f"{path}:{line}: time_start is '{start}'. Give it in seconds, such as 35.")
-        starts.setdefault(youtube_id, set()).add(int(seconds[1]) if seconds else None)
+        starts.setdefault(youtube_id, set()).add(int(float(start.replace(",", "."))) if start else None)
     if not starts:
         remedy = suggest(label, filter(None, labels)) if any(labels) else "It has no labels. Use train.csv or val.csv."
         raise InputError(f"{path}: no row has the label '{label}'. {remedy}")

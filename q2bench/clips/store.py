@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
+from q2bench.config import BUILT_IN_BACKGROUNDS
 from q2bench.errors import InputError, suggest
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
@@ -60,7 +61,8 @@ def write_clip_set(
     """
     shape = (options["size"], options["size"], 3)
     contents = json.dumps([[(clip.sha256, clip.length) for clip in clips], sorted(held_out), options], sort_keys=True)
-    with written_aside(path) as draft, h5py.File(draft, "w", locking=False) as file:
+    # Through a Python file, so that a full disk is an OSError, and not one of HDF5's own on closing.
+    with written_aside(path) as draft, draft.open("w+b") as handle, h5py.File(handle, "w") as file:
         file.attrs.update(
             format_version=FORMAT_VERSION,
             hash=_digest(contents),
@@ -88,9 +90,8 @@ def open_clip_set(folder: Path, name: str) -> ClipSet:
     prepare = f"q2bench prepare-backgrounds --videos FOLDER --name {quote(name)} --out {quote(str(folder))}"
     prepare += " --held-out 0.2" if held_out else ""
     if not path.is_file():
-        others = sorted(other.stem for other in folder.glob("*.h5"))
-        hint = f" {suggest(name, others)}" if others else ""
-        raise InputError(f"{path}: the background '{name}' has no clip set.{hint} Make it with: {prepare}")
+        hint = suggest(name, [*sorted(other.stem for other in folder.glob("*.h5")), *BUILT_IN_BACKGROUNDS])
+        raise InputError(f"{path}: the background '{name}' has no clip set. {hint} Or make it with: {prepare}")
     try:
         # One handle for both readers, in case the set is replaced meanwhile.
         with path.open("rb") as handle, h5py.File(handle, "r") as file:

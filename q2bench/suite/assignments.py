@@ -1,16 +1,17 @@
 """Settings as dotted keys that remember where they were written, and their merging into validated models."""
 
+import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
-from q2bench.config import Section, Settings, dotted
+from q2bench.config import Section
 from q2bench.errors import InputError, suggest
 from q2bench.suite.document import Document, Location, fold_key, typed
-from q2bench.suite.schema import Source, as_items
+from q2bench.suite.schema import SETTING_DEFAULTS, Source, as_items
 
-SETTING_KEYS = tuple(dotted(Settings().model_dump()))
 PARAMS = "params"
 Model = TypeVar("Model", bound=Section)
 
@@ -30,9 +31,16 @@ def assignment(key: str, value: Any, where: str) -> Assignment:
     section, _, name = key.partition(".")
     if name.isdecimal():  # What YAML makes of {steps: 500,000} or {lr: 0,001}.
         raise InputError(f"{where}: a comma splits a number here. Write numbers without commas, as 500_000 or 0.001.")
-    if key not in SETTING_KEYS and not (section == PARAMS and name):
-        elsewhere = [known for known in SETTING_KEYS if known.endswith(f".{name or section}")]
-        raise InputError(f"{where}: unknown setting '{key}'. {suggest(key, elsewhere or SETTING_KEYS)}")
+    if key not in SETTING_DEFAULTS and not (section == PARAMS and name):
+        elsewhere = [known for known in SETTING_DEFAULTS if known.endswith(f".{name or section}")]
+        raise InputError(f"{where}: unknown setting '{key}'. {suggest(key, elsewhere or SETTING_DEFAULTS)}")
+    if isinstance(SETTING_DEFAULTS.get(key), int | tuple):
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str) and re.fullmatch(r"[1-9]\d{0,2}[.,]000", item):
+                raise InputError(f"{where}: {key} is {item}. Write it as {item[:-4]}_000, or as {item[:-4]}.")
+    if key == "eval.backgrounds" and any(isinstance(item, dict) for item in as_items(value)):
+        remedy = "Write driving_car:held-out without a space, and give options in an entry of `backgrounds`"
+        raise InputError(f"{where}: eval.backgrounds lists names only. {remedy}.")
     value = as_items(value) if key == "eval.backgrounds" else typed(value)
     if isinstance(value, str) and section != PARAMS:
         value = value.lower()
@@ -67,6 +75,7 @@ def from_option(text: str) -> Assignment:
     return assignment(fold_key(key), Document.parse(value, where).data, where)
 
 
+@cache
 def declared_name(model: type[Section], name: str) -> str | None:
     """The field that a folded key means."""
     return next((field for field in model.model_fields if fold_key(field) == name), None)

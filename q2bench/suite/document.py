@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import yaml
@@ -19,8 +20,18 @@ MAX_VALUES = 200_000
 
 Location = tuple[str | int, ...]
 # No lower-case m: in `checkpoint_seconds: 5m` it would mean minutes.
-_NUMBER = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+))([eE][-+]?\d{1,3})?([kKM]?)")
+NUMBER = re.compile(r"([-+]?(?:\d[\d_]*\.?\d*|\.\d+))([eE][-+]?\d{1,3})?([kKM]?)")
 _MULTIPLIERS = {"": 1, "k": 1000, "m": 1_000_000}
+_Loader = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
+_REMEDIES = {
+    "maximum nesting depth": f"A suite may nest {MAX_DEPTH} deep. Flatten it",
+    "undefined alias": "An alias, *name, must come below its anchor, &name",
+    "another document": "Keep one suite in a file: remove this ---",
+    "^```": "Remove the lines of ``` around the suite",
+    "\t": "Replace the tabs with spaces",
+    "\u00a0": "Replace the no-break spaces, which copying from a web page brings, with plain ones",
+    r"^[\s-]*[\w.]+(:\S|\s*=)": "Write it as `key: value`, with a colon and a space",
+}
 
 
 class Unquoted(str):
@@ -35,7 +46,7 @@ def typed(value: Any) -> Any:
         return {key: typed(item) for key, item in value.items()}
     if not isinstance(value, Unquoted):
         return value
-    if match := _NUMBER.fullmatch(value):
+    if match := NUMBER.fullmatch(value):
         digits, exponent, suffix = match.groups("")
         number = Decimal(digits.replace("_", "") + exponent) * _MULTIPLIERS[suffix.lower()]
         is_whole = number == number.to_integral_value() and (bool(suffix or exponent) or "." not in digits)
@@ -43,8 +54,32 @@ def typed(value: Any) -> Any:
     return {"true": True, "false": False}.get(value.lower(), str(value))
 
 
+@cache
 def fold_key(key: str) -> str:
     return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
+def _refuse_excess(text: bytes | str, origin: str) -> None:
+    """Before any tree is built: composing one recurses, in C."""
+    depth = values = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        values += isinstance(event, yaml.NodeEvent)
+        if depth > MAX_DEPTH:
+            raise InputError(f"{origin}: this is nested more than {MAX_DEPTH} deep. Flatten it.")
+        if values > MAX_VALUES:
+            raise InputError(f"{origin}: this has more than {MAX_VALUES:,} keys and values. Use a sweep, or split it.")
+
+
+def _remedy(text: bytes | str, error: yaml.MarkedYAMLError) -> str:
+    """What is most likely wrong, judged by the lines around the fault."""
+    line = error.problem_mark.line if error.problem_mark else 0
+    lines = (text if isinstance(text, str) else text.decode(errors="replace")).split("\n")[max(line - 1, 0) : line + 1]
+    near = "\n".join(lines)
+    for sign, remedy in _REMEDIES.items():
+        if re.search(sign, f"{error.problem}\n{near}", re.MULTILINE):
+            return remedy
+    return "Line up the indentation, close every bracket and quote, and quote text that holds : # { or ["
 
 
 @dataclass
@@ -60,16 +95,14 @@ class Document:
     def parse(cls, text: bytes | str, origin: str) -> "Document":
         document = cls(origin)
         try:
-            root = yaml.compose(text, yaml.BaseLoader)
+            _refuse_excess(text, origin)
+            root = yaml.compose(text, _Loader)
         except yaml.MarkedYAMLError as error:
             line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
             cause = ", ".join(filter(None, [error.context, error.problem]))
-            remedy = "Replace tabs and no-break spaces, close every bracket, and quote text that holds : # { or ["
-            raise InputError(f"{origin}{line}: this is not valid YAML ({cause}). {remedy}.") from error
+            raise InputError(f"{origin}{line}: this is not valid YAML ({cause}). {_remedy(text, error)}.") from error
         except yaml.reader.ReaderError as error:
             raise InputError(f"{origin}: this is not YAML text ({error.reason}). Save it as UTF-8.") from error
-        except RecursionError as error:
-            raise InputError(f"{origin}: this is nested more than {MAX_DEPTH} deep. Flatten it.") from error
         document.data = document._convert(root, (), depth=0) if root else None
         return document
 
@@ -98,16 +131,19 @@ class Document:
     def _convert_mapping(self, node: yaml.MappingNode, location: Location, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
-        for key_node, value_node in node.value:
+        # Weakest first, so that the line that is remembered for a key is that of the value that wins.
+        for key_node, value_node in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
             line = key_node.start_mark.line + 1
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError(f"{self.origin}:{line}: a key must be plain text. Quote a value that starts with {{.")
+            if re.match(r"[\w.-]+[:=]\S", key_node.value):
+                raise InputError(f"{self.origin}:{line}: write '{key_node.value}' with a colon and a space.")
             key = fold_key(key_node.value)
             if key == "<<":
-                for parent in value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]:
+                for parent in value_node.value[::-1] if isinstance(value_node, yaml.SequenceNode) else [value_node]:
                     if not isinstance(parent, yaml.MappingNode):
                         raise InputError(f"{self.origin}:{line}: << merges mappings only. Point it at a mapping.")
-                    merged = self._convert(parent, location, depth + 1) | merged
+                    merged |= self._convert(parent, location, depth + 1)
             elif key in own:
                 first = self.lines[(*location, key)]
                 raise InputError(

@@ -88,7 +88,12 @@ def _task(text: str, where: str) -> str:
 def _seeds(value: Any, where: str) -> range | list[int]:
     is_count = isinstance(value, str) and "," not in value
     numbers = [typed(Unquoted(item)) if isinstance(item, str) else item for item in as_items(value)]
-    if not numbers or any(type(number) is not int or not is_count <= number <= MAX_SEED for number in numbers):
+    has_thousands = isinstance(value, str) and re.search(r"\d,0\d\d", value)
+    if (
+        has_thousands
+        or not numbers
+        or any(type(number) is not int or not is_count <= number <= MAX_SEED for number in numbers)
+    ):
         raise InputError(
             f"{where}: seeds must be a count such as 10, or a list of numbers from 0 up such as [0, 1, 2]."
         )
@@ -104,6 +109,7 @@ def _background(entry: BackgroundEntry, source: Source, index: int) -> Backgroun
         name = check_name(entry.name or origin)
         if fold(name) in BUILT_IN_BACKGROUNDS and fold(name) != origin:
             raise InputError(f"'{name}' is a built-in background, but its source here is '{origin}'. Rename it.")
+        name = origin if origin in BUILT_IN_BACKGROUNDS and fold(name) == origin else name
     given = {key: getattr(entry, key) for key in entry.model_fields_set - {"bare", "name", "source"}}
     applicable = {"clean": (), "noise": ("grayscale", "floor", "dims", "std")}.get(origin, ("grayscale", "floor"))
     for key in given.keys() - applicable:
@@ -138,6 +144,7 @@ def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Varian
             # Overrides and readers would both take it for the built-in.
             if fold(name) in registry.BUILT_INS and fold(name) != use:
                 raise InputError(f"'{name}' is a built-in method, but this one uses {use}. Give it another name.")
+            name = use if fold(name) == use else name
         variant = Variant(name, use, code, params_model, tuple(assignments.unrepeated([*fixed, *swept])), where)
         for assignment in variant.assignments:
             refuse_unused_param(assignment, [variant])
@@ -160,9 +167,10 @@ def _fill(template: str, point: dict[str, Any]) -> str:
 
 
 def _refuse_repeats(kind: str, names: Iterable[tuple[str, str]]) -> None:
-    seen = set()
+    seen: dict[str, str] = {}
     for name, where in names:
         if fold(name) in seen:
             remedy = "Give each its own name; a sweep's needs a {placeholder}" if kind == "method" else "Remove one"
-            raise InputError(f"{where}: the {kind} '{name}' is listed twice. {remedy}.")
-        seen.add(fold(name))
+            elsewhere = "" if seen[fold(name)] == where else f", first at {seen[fold(name)]}"
+            raise InputError(f"{where}: the {kind} '{name}' is listed twice{elsewhere}. {remedy}.")
+        seen[fold(name)] = where

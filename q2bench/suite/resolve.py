@@ -1,11 +1,12 @@
 """A suite file, the suites that it extends and the command's options, resolved into run specs."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, Background, RunKey, RunSpec, Settings
+from q2bench.config import BUILT_IN_BACKGROUNDS, Background, RunKey, RunSpec, Section, Settings
 from q2bench.errors import InputError, located
 from q2bench.methods.registry import BUILT_INS
 from q2bench.names import check_name
@@ -14,8 +15,10 @@ from q2bench.suite.assignments import PARAMS, Assignment
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.grid import Grid, Variant, read_grid, refuse_unused_param
 from q2bench.suite.schema import Source, locate, read_source
-from q2bench.suite.selection import Selector
+from q2bench.suite.selection import Selector, Selectors
 from q2bench.tasks import TASKS
+
+_SECTIONS = {name: type(defaults) for name, defaults in Settings()}
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,9 @@ def load_suite(reference: str, settings: Sequence[str] = (), only: Sequence[str]
     chosen = selection.from_options("--only", only)
     chosen.refuse_unknown(_names_on_axes(grid), "--only")
     in_use = {key[:3] for key in keys}
+    resolver = Resolver(source, grid, layers, from_options)
     cells = {
-        (task, background.name, variant.name): _resolve(task, background, variant, layers, from_options, source, grid)
+        (task, background.name, variant.name): resolver.spec(task, background, variant)
         for task, background, variant in product(grid.tasks, grid.backgrounds, grid.variants)
         if (task, background.name, variant.name) in in_use
     }
@@ -91,7 +95,7 @@ def _check_overrides(source: Source, grid: Grid) -> None:
     known["background"] += BUILT_IN_BACKGROUNDS
     known["method"] += [*(variant.use for variant in grid.variants), *BUILT_INS]
     for layer in _overrides(source):
-        layer.when.refuse_unknown({axis: list(dict.fromkeys(names)) for axis, names in known.items()}, layer.where)
+        layer.when.refuse_unknown(known, layer.where)
         variants = _matched_variants(layer, grid)
         if not (
             variants
@@ -127,62 +131,66 @@ def _names_on_axes(grid: Grid) -> dict[str, list[str]]:
 
 def _keys(source: Source, grid: Grid) -> list[RunKey]:
     exclusions = [Selector.of(dict(entry)) for entry in source.file.exclude]
+    known = _names_on_axes(grid)
     for index, exclusion in enumerate(exclusions):
-        exclusion.refuse_unknown(_names_on_axes(grid), source.where("exclude", index))
+        exclusion.refuse_unknown(known, source.where("exclude", index))
+    excluding = Selectors(exclusions)
     keys = [
-        key
+        RunKey(task, background.name, variant.name, seed)
         for seed, task, background, variant in product(grid.seeds, grid.tasks, grid.backgrounds, grid.variants)
-        for key in [RunKey(task, background.name, variant.name, seed)]
-        if not any(exclusion.matches(key) for exclusion in exclusions)
+        if not excluding.matching(task=(task,), background=(background.name,), method=(variant.name,), seed=(seed,))
     ]
     if not keys:
         raise InputError(f"{source.where('exclude')}: `exclude` removes every run. Narrow it.")
     return keys
 
 
-def _resolve(
-    task: str,
-    background: Background,
-    variant: Variant,
-    layers: list[Layer],
-    from_options: list[Assignment],
-    source: Source,
-    grid: Grid,
-) -> RunSpec:
-    """The spec that every seed of one cell shares."""
-    inherited = [
-        assignment
-        for layer in layers
-        if layer.when.admits("task", task)
-        and layer.when.admits("background", background.name)
-        and layer.when.admits("method", variant.name, variant.use)
-        for assignment in layer.assignments
-    ]
-    applied = [each for each in (*inherited, *variant.assignments, *from_options) if variant.accepts(each)]
-    sections = {
-        section: assignments.merge(type(defaults), (a for a in applied if a.section == section), variant.where)
-        for section, defaults in Settings()
-    }
-    settings = Settings(**sections)
-    params = assignments.merge(variant.params_model, (a for a in applied if a.section == PARAMS), variant.where)
+class Resolver:
+    """Merges what applies to each cell of the grid."""
 
-    def where(*keys: str) -> str:
-        return next((each.where for each in reversed(applied) if each.key in keys), str(source.path))
+    def __init__(self, source: Source, grid: Grid, layers: list[Layer], from_options: list[Assignment]) -> None:
+        self.source, self.grid, self.layers, self.from_options = source, grid, layers, from_options
+        self._conditions = Selectors(layer.when for layer in layers)
+        self._merged: dict[tuple[object, ...], Section] = {}
 
-    with located(where("eval.backgrounds")):
-        further = tuple(dict.fromkeys(background_named(name, grid.backgrounds) for name in settings.eval.backgrounds))
-    spec = RunSpec(
-        key=RunKey(task, background.name, variant.name, seed=0),
-        settings=settings,
-        background=background,
-        code=variant.code,
-        params=params.model_dump(mode="json"),
-        changed_params=frozenset(params.model_dump(exclude_defaults=True)),
-        eval_backgrounds=further,
-    )
-    for keys, conflict in _conflicts(spec):
-        raise InputError(f"{where(*keys)}: for {variant.name} on {task}, {conflict}")
-    return spec
+    def spec(self, task: str, background: Background, variant: Variant) -> RunSpec:
+        """The spec that every seed of one cell shares."""
+        layers = self._conditions.matching(
+            task=(task,), background=(background.name,), method=(variant.name, variant.use)
+        )
+        inherited = [each for index in layers for each in self.layers[index].assignments]
+        applied = [each for each in (*inherited, *variant.assignments, *self.from_options) if variant.accepts(each)]
+        by_section = defaultdict(list)
+        for each in applied:
+            by_section[each.section].append(each)
+        sections = {name: self._merge(model, by_section[name], variant) for name, model in _SECTIONS.items()}
+        settings = Settings.model_validate(sections)
+        params = self._merge(variant.params_model, by_section[PARAMS], variant)
+
+        def where(*keys: str) -> str:
+            return next((each.where for each in reversed(applied) if each.key in keys), str(self.source.path))
+
+        with located(where("eval.backgrounds")):
+            further = [background_named(name, self.grid.backgrounds) for name in settings.eval.backgrounds]
+        spec = RunSpec(
+            key=RunKey(task, background.name, variant.name, seed=0),
+            settings=settings,
+            background=background,
+            code=variant.code,
+            params=params.model_dump(mode="json"),
+            changed_params=frozenset(params.model_dump(exclude_defaults=True)),
+            eval_backgrounds=tuple(dict.fromkeys(further)),
+        )
+        for keys, conflict in _conflicts(spec):
+            raise InputError(f"{where(*keys)}: for {variant.name} on {task}, {conflict}")
+        return spec
+
+    def _merge(self, model: type[Section], applied: list[Assignment], variant: Variant) -> Section:
+        """Most cells get a section from the very same assignments, which are then validated once."""
+        key = (model, *map(id, applied))
+        if key not in self._merged:
+            self._merged[key] = assignments.merge(model, applied, variant.where)
+        return self._merged[key]
 
 
 def _conflicts(spec: RunSpec) -> Iterator[tuple[tuple[str, ...], str]]:

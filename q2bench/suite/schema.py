@@ -2,18 +2,23 @@
 
 import os
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 import q2bench
-from q2bench.config import AsList
+from q2bench.config import AsList, Settings, dotted
 from q2bench.errors import InputError, suggest
+from q2bench.methods.registry import BUILT_INS
 from q2bench.names import fold
 from q2bench.suite.document import Document, Unquoted
 
 MAX_FILE_BYTES = 1_000_000
+ANCHOR_PREFIX = "x_"
+"""Of top-level keys that only hold anchors."""
+SETTING_DEFAULTS = dotted(Settings().model_dump())
 
 _PACKAGE = Path(q2bench.__file__).parent
 # A wheel carries the shipped suites inside the package; a checkout has them beside it.
@@ -30,6 +35,10 @@ def as_items(value: Any) -> list[Any]:
 Items = BeforeValidator(as_items)
 
 
+def _setting_called(key: str) -> str | None:
+    return next((each for each in SETTING_DEFAULTS if key in (each, each.partition(".")[2])), None)
+
+
 class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -44,7 +53,7 @@ class Entry(BaseModel):
         known = [name for name in cls.model_fields if name != "bare"]
         for key in data:
             if key not in known:
-                raise BadKeyError(key, f"unknown key '{key}'. {suggest(key, known)}")
+                raise BadKeyError(key, f"unknown key '{key}'. {cls._remedy_for(key, known)}")
         for key, value in data.items():
             # As good as absent would here mean every run, which is hardly what an emptied list was for.
             if issubclass(cls, When) and (value is None or not as_items(value)):
@@ -52,6 +61,12 @@ class Entry(BaseModel):
                     key, f"'{key}' lists nothing. Give it a value, or remove the key to match every {key}."
                 )
         return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def _remedy_for(cls, key: str, known: list[str]) -> str:
+        if "set" in known and (setting := _setting_called(key)):
+            return f"Write it as set: {{{setting}: ...}}."
+        return suggest(key, known)
 
 
 class BadKeyError(ValueError):
@@ -77,6 +92,12 @@ class MethodEntry(Entry):
     params: dict[str, Any] = {}
     set: dict[str, Any] = {}
     sweep: dict[str, Annotated[list[Any], AsList, Field(min_length=1)]] = {}
+
+    @classmethod
+    def _remedy_for(cls, key: str, known: list[str]) -> str:
+        if any(key in built_in.params.model_fields for built_in in BUILT_INS.values()):
+            return f"Write it as params: {{{key}: ...}}."
+        return super()._remedy_for(key, known)
 
 
 class When(Entry):
@@ -111,6 +132,13 @@ class SuiteFile(Entry):
     overrides: Annotated[list[Override], AsList] = []
     exclude: Annotated[list[Exclusion], AsList] = []
 
+    @classmethod
+    def _remedy_for(cls, key: str, known: list[str]) -> str:
+        if setting := _setting_called(key):
+            return "Write it as {}: {{{}: ...}}.".format(*setting.split("."))
+        anchors = "" if get_close_matches(key, known) else " A key that only holds an anchor starts with x-."
+        return suggest(key, known) + anchors
+
 
 @dataclass(frozen=True)
 class Source:
@@ -139,8 +167,9 @@ def read_source(path: Path) -> Source:
     document = Document.parse(path.read_bytes(), str(path))
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: this is not a suite. It needs the keys tasks, backgrounds, methods and seeds.")
+    data = {key: value for key, value in document.data.items() if not key.startswith(ANCHOR_PREFIX)}
     try:
-        return Source(path, SuiteFile.model_validate(document.data), document)
+        return Source(path, SuiteFile.model_validate(data), document)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         location = error["loc"]
