@@ -129,6 +129,7 @@ RESAVED = {
     "letter case": ANNOTATIONS.replace("label,youtube_id", "Label,YouTube ID").replace(LABEL, "Driving_Car"),
     "decimal points": re.sub(r",(\d+),(\d+),", r",\1.0,\2.0,", ANNOTATIONS),
     "decimal commas": re.sub(r";(\d+);(\d+);", r";\1,0;\2,0;", ANNOTATIONS.replace(",", ";")),
+    "exponents": ANNOTATIONS.replace(",35,", ",3.5E+01,").replace(",0,", ",0E-01,"),
     "columns reversed": "\n".join(",".join(line.split(",")[::-1]) for line in ANNOTATIONS.splitlines()),
     "index column": "".join(f"{index or ''},{line}\n" for index, line in enumerate(ANNOTATIONS.splitlines())),
     "two files joined": ANNOTATIONS * 2,

@@ -49,7 +49,7 @@ def read_annotations(path: Path, label: str) -> Annotated:
                 f"{path}:{line}: '{youtube_id}' is not a YouTube id. Spreadsheets spoil ids that start with a dash, "
                 "so use the file as it was downloaded."
             )
-        if start and not re.fullmatch(rf"{_SECONDS}([eE]\+?0?\d)?", start):
+        if start and not re.fullmatch(rf"{_SECONDS}([eE][-+]?0?\d)?", start):
             raise InputError(f"{path}:{line}: time_start is '{start}'. Give it in seconds, such as 35.")
         starts.setdefault(youtube_id, set()).add(int(float(start.replace(",", "."))) if start else None)
     if not starts:

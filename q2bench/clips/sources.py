@@ -39,17 +39,19 @@ def find_sources(root: Path, label: str | None = None, annotated: Annotated | No
     kinds: Counter[str] = Counter()
     folder_names: set[str] = set()
     passed_over = None
-    found: dict[Path, ClipSource] = {}
+    found: dict[str, ClipSource] = {}
     for folder, in_class, subfolders, files in _walk(root, None if annotated else label):
         kinds.update(os.path.splitext(name)[1].lower() or "no suffix" for name in files)  # noqa: PTH122 (Far faster.)
         folder_names.update(subfolders if label and not annotated else ())
+        below_root = folder.relative_to(root).parts
         for name, stem in _clips_in(folder, subfolders, files, is_root=folder == root):
             if not in_class or (annotated and stem not in annotated):
                 passed_over = name or folder.name
                 continue
             path = folder / name
+            shown = _text("/".join(filter(None, (*below_root, name))) or stem)
             # A download that was also sorted into class folders by links has every clip twice.
-            found.setdefault(Path(os.path.realpath(path)) if annotated else path, ClipSource(_name(path, root), path))
+            found.setdefault(os.path.realpath(path) if annotated else str(path), ClipSource(shown, path))
     if found:
         return sorted(found.values(), key=lambda source: source.name.split("/"))
     if passed_over and annotated:
@@ -101,10 +103,6 @@ def _clips_in(folder: Path, subfolders: list[str], files: list[str], is_root: bo
 def folder_name(folder: Path) -> str:
     # Not `resolve`: Kinetics' class folders are often links, and the link's name is the one that is meant.
     return Path(os.path.abspath(folder)).name  # noqa: PTH100
-
-
-def _name(path: Path, root: Path) -> str:
-    return _text(folder_name(root) if path == root else str(path.relative_to(root)))
 
 
 def _text(name: str) -> str:
