@@ -136,7 +136,7 @@ class Document:
             line = key_node.start_mark.line + 1
             if not isinstance(key_node, yaml.ScalarNode):
                 raise InputError(f"{self.origin}:{line}: a key must be plain text. Quote a value that starts with {{.")
-            if re.match(r"[\w.-]+[:=]\S", key_node.value):
+            if not key_node.style and re.match(r"[\w.-]+[:=]\S", key_node.value):
                 raise InputError(f"{self.origin}:{line}: write '{key_node.value}' with a colon and a space.")
             key = fold_key(key_node.value)
             if key == "<<":
