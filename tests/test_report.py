@@ -1,61 +1,28 @@
 """Reports on records whose right answers are known."""
 
 import shutil
-from dataclasses import replace
-from functools import cache
-from itertools import product
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
+from rliable import metrics
 
+import q2bench as package
 from q2bench.config import RunKey
 from q2bench.errors import InputError
-from q2bench.report.analysis import analyse
-from q2bench.report.output import write_report
+from q2bench.report import charts, diagnostics, tables
+from q2bench.report.output import Contents
 from q2bench.report.scores import load_suites
-from q2bench.report.tables import summary_table
-from q2bench.results import Evaluations, Record, Status, write_plan, write_record
-from tests.helpers import make_spec, q2bench
-
-SUITE = Path("results/study")
-TASKS = ["walker-walk", "cheetah-run"]
+from q2bench.report.text import as_csv
+from q2bench.results import Status, write_plan
+from tests.helpers import q2bench
+from tests.records import SUITE, TASKS, command, means, notes_of, put, put_grid, report_of, summary
 
 
-@cache
-def spec_with(**settings):
-    return make_spec("sac", {"train.steps": 2000, "env.action_repeat": 2} | settings)
-
-
-def put(method, task, seed, returns, status=Status.FINISHED, background="clean", steps=(0, 1000, 2000), **settings):
-    """A record whose evaluations have the given mean returns."""
-    spec = replace(spec_with(**settings), key=RunKey(task, background, method, seed))
-    steps = list(steps[: len(returns)])
-    evaluations = Evaluations(steps, [[value - 1, value + 1] for value in returns], [1.0] * len(steps))
-    record = Record(spec.key, spec.config(), spec.identity({}), status, max(steps, default=0), eval=evaluations)
-    write_record(record, SUITE / str(spec.key) / "run.h5")
-    return SUITE / str(spec.key) / "run.h5"
-
-
-def put_grid(methods=("sac", "q2"), seeds=2):
-    for (m, method), (t, task), seed in product(enumerate(methods), enumerate(TASKS), range(seeds)):
-        final = 100 + 300 * m + 200 * t + 40 * seed**2
-        put(method, task, seed, [10, final / 2, final])
-
-
-def report_of(*paths, steps=()):
-    (suite,) = load_suites(paths or [Path("results")])
-    return analyse(suite, steps, reps=200)
-
-
-def means(report):
-    table = summary_table(report).query("statistic == 'mean'")
-    return {row.method: (row.step, round(row.value, 6), row.runs) for row in table.itertuples()}
-
-
-def notes_of(report):
-    return " ".join([*report.notes, *(n for b in report.backgrounds for finding in b.findings for n in finding.notes)])
+def verdict_of(report):
+    return " ".join(report.backgrounds[0].findings[0].verdict)
 
 
 def test_the_command_writes_every_file_with_the_right_numbers():
@@ -65,33 +32,35 @@ def test_the_command_writes_every_file_with_the_right_numbers():
     assert "clean at step 2,000 (2 tasks × 3 seeds" in done.stdout
     assert done.stdout.endswith(f"Report: {Path.cwd()}/report/study/index.html\n")
 
-    summary = pd.read_csv("report/study/summary.csv")
-    assert ",".join(summary.columns) == "background,method,statistic,step,value,low,high,runs"
+    table = pd.read_csv("report/study/summary.csv")
+    assert ",".join(table.columns) == "background,method,statistic,step,value,low,high,runs"
     # SAC's returns are 100, 140, 260 and 300, 340, 460.
-    sac = summary.query("method == 'sac' and step == 2000").set_index("statistic").value.to_dict()
+    sac = table.query("method == 'sac' and step == 2000").set_index("statistic").value.to_dict()
     assert sac == pytest.approx({"iqm": 0.26, "mean": 0.8 / 3, "median": 0.8 / 3, "optimality_gap": 2.2 / 3})
-    assert summary.query("method == 'q2' and step == 1000 and statistic == 'iqm'").value.item() == pytest.approx(0.28)
-    assert ((summary.low < summary.value) & (summary.value < summary.high) & (summary.runs == 6)).all()
+    assert table.query("method == 'q2' and step == 1000 and statistic == 'iqm'").value.item() == pytest.approx(0.28)
+    assert ((table.low < table.value) & (table.value < table.high) & (table.runs == 6)).all()
 
     scores = pd.read_csv("report/study/scores.csv")
     assert (",".join(scores.columns), len(scores)) == ("task,background,method,seed,step,return", 36)
     assert scores.query("task == 'cheetah-run' and method == 'q2' and seed == 2")["return"].tolist() == [10, 380, 760]
-    kinds = [f"{kind}-clean-{step}" for kind in ("aggregates", "iqm", "profile") for step in (1000, 2000)]
-    figures = {f"{name}.{suffix}" for name in (*kinds, "tasks-clean") for suffix in ("png", "pdf")}
+    kinds = ("aggregates", "iqm", "profile", "improvement", "optimality-gap", "wall-time")
+    names = ["tasks-clean", *(f"{kind}-clean-{step}" for kind in kinds for step in (1000, 2000))]
+    figures = {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf", "csv")}
     assert {path.name for path in Path("report/study/figures").iterdir()} == figures
-    page = Path("report/study/index.html").read_text(encoding="utf-8")
-    assert page.count('src="data:image/png') == page.count("src=") == 7
-    assert "0.560" in page
+    plotted = pd.read_csv("report/study/figures/iqm-clean-2000.csv").query("method == 'sac'")
+    assert (plotted.x.tolist(), plotted.value.tolist()) == ([0, 1000, 2000], pytest.approx([0.01, 0.13, 0.26]))
+    assert "| q2 | 0.560 [" in Path("report/study/tables/aggregates-clean-2000.md").read_text("utf-8")
+    assert "| cheetah-run | 667 ± 83 | 367 ± 83 |" in Path("report/study/tables/tasks-clean-2000.md").read_text("utf-8")
 
 
 def test_curves_hold_the_scores_of_each_step():
     put_grid(seeds=3)
     (background,) = report_of().backgrounds
     comparison = background.findings[0].comparison
-    assert comparison.curve_steps == [0, 1000, 2000]
-    assert comparison.iqm_curves["sac"].value == pytest.approx([0.01, 0.13, 0.26])
-    assert comparison.profiles["sac"].value[[0, 50, 70, 200]] == pytest.approx([1, 4 / 6, 1 / 6, 0])
-    assert background.task_curves["cheetah-run"]["q2"].returns.value == pytest.approx([10, 1000 / 3, 2000 / 3])
+    assert comparison.iqm_curves["sac"].x == [0, 1000, 2000]
+    assert comparison.iqm_curves["sac"].y.value == pytest.approx([0.01, 0.13, 0.26])
+    assert comparison.profiles["sac"].y.value[[0, 50, 70, 200]] == pytest.approx([1, 4 / 6, 1 / 6, 0])
+    assert background.task_curves["cheetah-run"]["q2"].returns.y.value == pytest.approx([10, 1000 / 3, 2000 / 3])
 
 
 def test_unequal_seeds_use_the_lowest_numbered_and_never_the_best():
@@ -119,7 +88,9 @@ def test_an_unfinished_campaign_compares_shared_tasks_and_says_what_is_missing()
         "Nothing to compare at step 2,000: no run has come this far.",
     ):
         assert note in notes_of(report)
-    assert "cheetah-run/cars/dbc/seed-0</td><td>not started" in write_report(report, Path("out")).read_text("utf-8")
+    page = Contents(report, Path()).page()
+    assert "cheetah-run/cars/dbc/seed-0</th><td>not started" in page
+    assert 'q2</th><td>0</td><td>none <span class="quiet">1 missing' in page
 
 
 def test_before_any_comparison_is_complete_the_latest_possible_step_is_used():
@@ -192,7 +163,7 @@ def test_runs_with_differing_settings_are_never_pooled():
     put("q2", TASKS[0], 1, [10, 20, 30], **{"agent.lr": 0.01})
     assert "agent.lr is 0.0003 in one and 0.01 in the other" in q2bench("report", "results", status=2).stderr
     assert not Path("report").exists()
-    assert "2 tasks × 1 seed" in q2bench("report", "results", "--exclude", "seed=1", "--only", "method=Q²").stdout
+    assert "2 tasks × 1 seed" in command("report", "results", "--exclude", "seed=1", "--only", "method=Q²")
 
 
 def test_folders_of_one_suite_join_but_one_run_never_counts_twice():
@@ -205,13 +176,145 @@ def test_folders_of_one_suite_join_but_one_run_never_counts_twice():
         report_of(Path("results"), Path("copy"))
 
 
-def test_names_stay_text_and_earlier_figures_go():
-    put_grid(methods=["<b>$a_{$ & _x_"], seeds=1)
-    write_report(report_of(steps=[1000]), Path("out"))
-    page = write_report(report_of(), Path("out")).read_text("utf-8")
-    assert "&lt;b&gt;$a_{$ &amp; _x_" in page
-    assert "<b>" not in page
-    assert not list(Path("out/figures").glob("*-1000.*"))
+def test_merging_counts_a_shared_run_once_and_refuses_a_different_one():
+    put_grid(["sac", "q2"], seeds=1)
+    put_grid(["sac", "mine"], seeds=1, suite=Path("results/later"))
+    printed = command("report", "results", "--merge", "both", "--baseline", "Q2", "--label", "mine=Ours")
+    assert "counted once: 2 runs" in printed
+    assert "Ours, q2 share the highest IQM, 0.500. Ours's probability of improvement over the baseline, q2," in printed
+    assert [path.name for path in Path("report").iterdir()] == ["both"]
+    assert set(pd.read_csv("report/both/summary.csv").method) == {"sac", "q2", "mine"}
+    put("sac", TASKS[0], 0, [10, 20, 30], **{"agent.lr": 0.01})
+    with pytest.raises(InputError, match=r"agent\.lr is 0\.0003 in one and 0\.01 in the other"):
+        command("report", "results", "--merge", "both")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--baseline", "sacc"], "Did you mean 'sac'"),
+        (["--baseline", "sac", "--exclude", "method=sac"], "no such method"),
+        (["--label", "sac"], "METHOD=TEXT"),
+        (["--label", "mine=Ours"], "no such method"),
+        (["--label", "sac=q2"], "would both be 'q2'"),
+        (["--merge", "../up"], "cannot be a name"),
+        (["--column", "reward=x"], "ROLE=COLUMN"),
+        (["--step", "half"], "whole number"),
+    ],
+)
+def test_bad_options_are_refused_before_anything_is_written(options, message):
+    put_grid(seeds=1)
+    with pytest.raises(InputError, match=message):
+        command("report", "results", *options)
+    assert not Path("report").exists()
+
+
+def put_spread(method, centre, seeds):
+    for task in TASKS:
+        for seed in range(seeds):
+            put(method, task, seed, [10, 20, centre + 40 * seed])
+
+
+def test_the_verdict_names_the_leader_and_what_is_unresolved():
+    for method, centre in {"dbc": 10, "sac": 300, "mico": 690, "q2": 700}.items():
+        put_spread(method, centre, seeds=5)
+    said = verdict_of(report_of())
+    assert said.startswith("q2 has the highest IQM, 0.780 (95% interval 0.7")
+    assert "over the baseline, sac, is 1.00" in said
+    assert said.endswith("The data cannot tell q2 from mico. Better than sac: q2, mico. Worse than sac: dbc.")
+    shutil.rmtree(SUITE / TASKS[0] / "clean/mico")
+    shutil.rmtree(SUITE / TASKS[1] / "clean/mico")
+    assert verdict_of(report_of(labels={"q2": "Q²"})).startswith("Q² leads, with an IQM of 0.780")
+    assert "Next is sac, whose probability of improvement over the baseline, q2, is 0.00" in verdict_of(
+        report_of(baseline="q2")
+    )
+
+
+def test_few_seeds_resolve_nothing_however_far_apart():
+    put_spread("sac", 10, seeds=4)
+    put_spread("q2", 800, seeds=4)
+    report = report_of()
+    assert "leads" not in verdict_of(report)
+    assert "cannot resolve any difference" in verdict_of(report)
+    assert "the intervals are too narrow" in notes_of(report)
+
+
+def test_the_drop_from_clean_is_taken_on_shared_tasks():
+    put_grid(seeds=1)
+    put("sac", TASKS[0], 0, [10, 20, 30], background="cars")
+    put("q2", TASKS[0], 0, [10, 20, 390], background="cars")
+    report = report_of()
+    drop = report.drop_to(next(each for each in report.comparisons if each.background == "cars"))
+    assert {method: each.value for method, each in drop.by_method.items()} == pytest.approx({"sac": 0.07, "q2": 0.01})
+
+
+def test_a_further_background_is_set_against_the_same_agents_and_a_diverged_one_is_missed():
+    put("q2", TASKS[0], 0, [10, 20], Status.DIVERGED)
+    put("q2", TASKS[0], 1, [10, 20, 800], further={"noise": 500, "clean": 800})
+    report = report_of()
+    assert [background.name for background in report.backgrounds] == ["clean", "clean -> noise"]
+    assert means(report, "clean -> noise") == {"q2": (2000, 0.5, 1)}
+    assert report.drop_to(report.comparisons[1]).by_method["q2"].value == pytest.approx(0.3)
+    assert "no agent to score here, which flatters their methods: walker-walk/clean/q2/seed-0" in notes_of(report)
+
+
+def test_diagnostics_show_wall_time_and_a_distance_past_its_bound():
+    for seed, ratio in enumerate([0.2, 0.4, 3.0]):
+        put("q2", TASKS[0], seed, [10, 20, 30], scalars={"distance_to_bound": [0.1, ratio]})
+    report = report_of(steps=[1000, 2000])
+    assert "passed its theoretical bound in 1 run of q2" in notes_of(report)
+    (bound,) = [c for c in charts.of_background(report, report.backgrounds[0], "clean") if c.name == "bound-clean"]
+    assert [each[-1] for each in bound.panels[0].bands["q2"].y] == [0.4, 0.2, 3.0]
+    assert [diagnostics.hours(each, report.suite.records, 100)["q2"].value for each in report.comparisons] == [1, 2]
+
+
+def test_ablations_set_variants_against_their_family():
+    put_grid(["sac", "q2", "mico", "q2-a"], seeds=1, scale=0.5)
+    report = report_of()
+    (chart,) = [c for c in charts.of_comparison(report, report.comparisons[0], "clean") if "ablation" in c.name]
+    assert set(chart.methods) == {"q2", "mico", "q2-a"}
+
+
+def ragged():
+    put_grid(["sac", "q2", "=1+1"], seeds=4, scale=1 / 3, further={"noise": 1 / 7})
+    put("q2", TASKS[0], 1, [10, 20], Status.DIVERGED)
+    put("sac", TASKS[1], 3, [10, 20], Status.INTERRUPTED)
+
+
+def short_of_the_grid():
+    put_grid(seeds=2, steps=(0, 999, 1998), **{"env.action_repeat": 3})
+
+
+def tasks_of_two_lengths():
+    put_grid(seeds=2)
+    for method, seed in (("sac", 0), ("sac", 1), ("q2", 0), ("q2", 1)):
+        put(method, "hopper-hop", seed, [5, 50 + seed], **{"train.steps": 1000})
+
+
+@pytest.mark.parametrize("campaign", [ragged, short_of_the_grid, tasks_of_two_lengths])
+def test_exported_scores_give_the_same_numbers_in_any_order(campaign):
+    campaign()
+    first = report_of()
+    rows = list(tables.score_rows(first.curves))
+    Path("scores.csv").write_bytes(as_csv(tables.SCORE_COLUMNS, reversed(rows)))
+    again = report_of("scores.csv")
+    assert sorted(map(repr, summary(again).values.tolist())) == sorted(map(repr, summary(first).values.tolist()))
+    for one, other in zip(first.comparisons, again.comparisons, strict=True):
+        np.testing.assert_equal(one.improvements, other.improvements)
+
+
+def test_load_results_leads_to_rliables_arrays():
+    ragged()
+    frame = package.load_results("results")
+    assert list(frame.columns) == ["task", "background", "method", "seed", "step", "return", "suite", "status"]
+    assert frame.query("status == 'diverged'")["return"].tolist() == [10, 20, 20]
+    arrays = package.score_arrays(frame)
+    assert arrays["sac"] == pytest.approx(np.array([[300, 100], [340, 140], [460, 260]]) / 3000)
+    reported = summary(report_of()).query("statistic == 'iqm' and background == 'clean'").set_index("method").value
+    assert {method: metrics.aggregate_iqm(scores) for method, scores in arrays.items()} == reported.to_dict()
+    assert package.score_arrays(frame, "clean", step=0)["q2"].shape == (4, 2)
+    with pytest.raises(InputError, match="Did you mean 'clean'"):
+        package.score_arrays(frame, "claen")
 
 
 def test_what_is_no_results_folder_is_refused():

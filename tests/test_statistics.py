@@ -1,11 +1,14 @@
 """The vectorised statistics, with rliable as the oracle."""
 
+import runpy
+
 import numpy as np
 import pytest
-from rliable import library
+from rliable import library, metrics
 
 from q2bench.report import statistics
 from q2bench.report.statistics import AGGREGATES
+from tests.helpers import ROOT
 
 
 def random_scores(runs, tasks, seed=0):
@@ -38,6 +41,51 @@ def test_profiles_are_rliables():
     estimate = statistics.profile(scores, thresholds, 5000)
     np.testing.assert_allclose(estimate.value, values["x"])
     np.testing.assert_allclose([estimate.low, estimate.high], intervals["x"], atol=1.01 / scores.size)
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (2, 1), (5, 3), (10, 8)])
+def test_the_probability_of_improvement_is_rliables_with_ties(shape):
+    x, y = random_scores(*shape, 1).round(1), random_scores(*shape, 2).round(1)
+    assert statistics.improvement(x, y, 100).value == pytest.approx(metrics.probability_of_improvement(x, y))
+    assert statistics.improvement(x, x, 100).value == 0.5
+
+
+def test_each_resampled_probability_of_improvement_is_rliables():
+    x, y = random_scores(5, 3, 1).round(1), random_scores(5, 3, 2).round(1)
+    resampled = map(
+        metrics.probability_of_improvement, statistics._resampled(x, 100, 0), statistics._resampled(y, 100, 1)
+    )
+    assert statistics.improvement(x, y, 100)[1:] == pytest.approx(np.percentile(list(resampled), [2.5, 97.5]))
+
+
+def test_intervals_between_two_methods_are_rliables():
+    def both(x, y):  # The first is rliable's probability of improvement, without its slow call to SciPy.
+        return np.array([(x[:, None] > y[None]).mean(), metrics.aggregate_iqm(x) - metrics.aggregate_iqm(y)])
+
+    x, y = random_scores(10, 6, 1) + 0.03, random_scores(10, 6, 2)
+    np.random.seed(0)
+    _, intervals = library.get_interval_estimates({"x,y": (x, y)}, both, reps=3000)
+    estimates = statistics.improvement(x, y, 20_000), statistics.iqm_difference(x, y, 20_000)
+    for estimate, (low, high) in zip(estimates, intervals["x,y"].T, strict=True):
+        assert (estimate.low, estimate.high) == pytest.approx((low, high), abs=0.04 * (high - low))
+
+
+def test_a_paired_difference_keeps_runs_together():
+    scores = random_scores(10, 6)
+    assert statistics.iqm_difference(scores, scores - 0.1, 200, paired=True) == pytest.approx((0.1, 0.1, 0.1))
+
+
+def test_means_by_a_matrix_product_are_those_of_the_resamples():
+    tables = np.array([random_scores(5, 3, seed) for seed in range(4)])
+    np.testing.assert_allclose(statistics.means(tables, 500), statistics.along(statistics.mean, tables, 500))
+
+
+def test_intervals_hold_a_known_truth_and_less_often_with_few_seeds():
+    coverage = runpy.run_path(str(ROOT / "benchmarks/interval_coverage.py"))["coverage"]
+    few, many = (coverage(seeds, failure_rate=0, experiments=300, reps=300) for seeds in (3, 10))
+    assert many.pop("Equals told apart") < 0.08
+    assert all(0.85 < share < 0.98 for share in many.values())
+    assert few["IQM"] < many["IQM"]
 
 
 def test_one_input_gives_one_interval_whatever_came_before():

@@ -1,16 +1,20 @@
-"""`q2bench report`."""
+"""`q2bench report`, and the commands for saved agents."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from q2bench.cli.choices import Exclude, Labels, Only, labels_from, method_named, selected
 from q2bench.cli.console import console, file_errors, say
-from q2bench.errors import InputError
+from q2bench.errors import InputError, located
+from q2bench.names import check_name
 
 if TYPE_CHECKING:
     from q2bench.report.analysis import Report
     from q2bench.report.scores import SuiteResults
+    from q2bench.report.tables import Table
 
 WIDE_ENOUGH = 100
 
@@ -19,38 +23,57 @@ app = Typer()
 
 @app.command()
 def report(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Result folders, as `q2bench run` wrote them.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Result folders, score CSVs, or folders of those.")],
     out: Annotated[Path, Option(metavar="DIR", help="Each suite's report goes to DIR/<suite>.")] = Path("report"),
     step: Annotated[
         list[str] | None, Option(metavar="N", help="Compare at this step. Repeatable.", show_default="the last")
     ] = None,
-    reps: Annotated[int, Option(min=100, max=100_000, help="Bootstrap resamples for each interval.")] = 2000,
-    only: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Keep a task, background, method or seed. Repeatable.")
+    baseline: Annotated[
+        str | None,
+        Option(metavar="METHOD", help="The method to improve on.", show_default="sac, or else the first"),
     ] = None,
-    exclude: Annotated[
-        list[str] | None, Option(metavar="KEY=VALUE", help="Leave out a task, background, method or seed. Repeatable.")
+    reps: Annotated[int, Option(min=100, max=100_000, help="Bootstrap resamples for each interval.")] = 2000,
+    only: Only = None,
+    exclude: Exclude = None,
+    label: Labels = None,
+    merge: Annotated[str | None, Option(metavar="NAME", help="Report on all the suites as one, called NAME.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=COLUMN", help="Name a score CSV's column, as in return=score. Repeatable."),
     ] = None,
 ) -> None:
-    """Compare the methods: a table here, and CSV files, figures and a page on disk."""
+    """Compare the methods: a verdict here, and a page, figures, tables and CSV files on disk."""
     from q2bench.report.analysis import analyse
     from q2bench.report.output import write_report
-    from q2bench.report.scores import load_suites
+    from q2bench.report.scores import load_suites, merged
+    from q2bench.report.spellings import chosen_columns
 
     steps = [_parse_step(text) for text in step or []]
-    suites = _select(load_suites(paths), only or [], exclude or [])
-    reports = [analyse(suite, steps, reps) for suite in suites if suite.curves()]
-    if not reports:
+    with located("--merge"):
+        name = None if merge is None else check_name(merge)
+    suites = load_suites(paths, chosen_columns(column or []), steps, as_one=bool(name))
+    labels = labels_from(label or [], _methods(suites))
+    wanted = selected([key for suite in suites for key in suite.runs()], only, exclude)
+    suites = [suite.keeping(wanted) for suite in suites]
+    suites = [merged(name, suites)] if name else suites
+    evaluated = [suite for suite in suites if suite.external or any(r.eval.step for r in suite.records.values())]
+    if not evaluated:
         damaged = "".join(f" {path} is damaged." for suite in suites for path in suite.damaged.values())
         raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet. Let one train.{damaged}")
+    baseline = baseline and method_named(baseline, _methods(suites), "--baseline")
+    reports = [analyse(suite, steps, reps, baseline, labels) for suite in evaluated]
     for suite in suites:
-        if not suite.curves() and suite.runs():
+        if suite.runs() and not any(suite is each for each in evaluated):
             say(f"{suite.name}: no run has an evaluation yet, so it has no report.", "yellow")
     for each in reports:
+        _print(each)
         with file_errors("--out", out):
             page = write_report(each, out / each.suite.name)
-        _print(each)
         say(f"Report: {page.absolute()}")
+
+
+def _methods(suites: Sequence["SuiteResults"]) -> list[str]:
+    return list(dict.fromkeys(method for suite in suites for method in suite.names("method")))
 
 
 def _parse_step(text: str) -> int:
@@ -62,44 +85,35 @@ def _parse_step(text: str) -> int:
     return step
 
 
-def _select(suites: list["SuiteResults"], only: list[str], exclude: list[str]) -> list["SuiteResults"]:
-    from q2bench.config import RunKey
-    from q2bench.suite.selection import from_options
-
-    known = {axis: list(dict.fromkeys(name for s in suites for name in s.names(axis))) for axis in RunKey._fields}
-    kept, dropped = from_options("--only", only), [from_options("--exclude", [text]) for text in exclude]
-    kept.refuse_unknown(known, "--only")
-    for selector in dropped:
-        selector.refuse_unknown(known, "--exclude")
-    return [
-        suite.keeping(lambda key: kept.matches(key) and not any(d.matches(key) for d in dropped)) for suite in suites
-    ]
-
-
 def _print(report: "Report") -> None:
-    from rich.box import SIMPLE_HEAD
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    from q2bench.report import tables
+    from q2bench.report import charts, tables
 
     say()
     say(report.suite.name, "bold underline")
     for note in report.notes:
         say(note, "yellow")
-    # Where the line is short, an interval goes under its value.
-    gap = " " if console.width >= WIDE_ENOUGH else "\n"
     for background in report.backgrounds:
         for finding in background.findings:
-            scope = f" ({tables.scope(finding.comparison)}; return / 1000, 95% intervals)" if finding.comparison else ""
+            comparison = finding.comparison
+            scope = f" ({charts.scope(comparison.sample)}; return / 1000, 95% intervals)" if comparison else ""
             say(f"\n{background.name} at step {finding.step:,}{scope}", "bold")
-            if finding.comparison:
-                table = Table(
-                    *(Column(label, overflow="fold") for label in tables.HEADER), box=SIMPLE_HEAD, show_edge=False
-                )
-                for method, cells in tables.ranked(finding.comparison).items():
-                    table.add_row(method, *(Text.assemble(v, (gap + ci if ci else "", "dim")) for v, ci in cells))
-                console.print(table)
+            if comparison:
+                say(" ".join(finding.verdict))
+                _print_table(tables.aggregates(report, comparison))
             for note in finding.notes:
                 say(note, "yellow")
     say()
+
+
+def _print_table(table: "Table") -> None:
+    import rich.table
+    from rich.box import SIMPLE_HEAD
+    from rich.text import Text
+
+    # Where the line is short, an interval goes under its value.
+    gap = " " if console.width >= WIDE_ENOUGH else "\n"
+    columns = (rich.table.Column(label, overflow="fold") for label in table.header)
+    shown = rich.table.Table(*columns, box=SIMPLE_HEAD, show_edge=False)
+    for row in table.rows:
+        shown.add_row(*(Text.assemble(text, (gap + aside if aside else "", "dim")) for text, aside in row))
+    console.print(shown)

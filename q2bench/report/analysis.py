@@ -1,12 +1,18 @@
 """Everything that one suite's report says, before any of it is drawn or written."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from q2bench.config import RunKey
 from q2bench.errors import InputError
-from q2bench.report import notes
-from q2bench.report.comparison import Comparison, Sample, TaskCurve, by_cell, latest_comparable_step
-from q2bench.report.scores import Curve, SuiteResults, refuse_mixed_settings
+from q2bench.names import fold
+from q2bench.report import diagnostics, notes
+from q2bench.report.comparison import Comparison, Drop, Sample, TaskCurve, by_cell, default_step
+from q2bench.report.curves import Curve, is_further, trained_on
+from q2bench.report.scores import SuiteResults, refuse_mixed_settings
+from q2bench.report.verdict import verdict
+
+MAX_METHODS, MAX_TASKS, MAX_BACKGROUNDS = 100, 200, 50
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,7 @@ class Finding:
 
     step: int
     comparison: Comparison | None
+    verdict: list[str]
     notes: list[str]
 
 
@@ -30,47 +37,91 @@ class BackgroundReport:
 class Report:
     suite: SuiteResults
     curves: list[Curve]
+    steps: list[int]
     reps: int
+    baseline: str
+    labels: dict[str, str]
+    """For every method, in the suite's order."""
     notes: list[str]
     backgrounds: list[BackgroundReport]
+    scalars: dict[str, dict[RunKey, diagnostics.Logged]]
 
     @property
     def comparisons(self) -> list[Comparison]:
         return [f.comparison for background in self.backgrounds for f in background.findings if f.comparison]
 
+    def drop_to(self, comparison: Comparison) -> Drop | None:
+        """From clean to a distractor, or from the background that agents trained on to a further one."""
+        if is_further(comparison.background):
+            return Drop.from_training(self.curves, comparison, self.reps)
+        for clean in self.comparisons:
+            if (clean.background, clean.step) == ("clean", comparison.step) and clean is not comparison:
+                return Drop.from_clean(clean, comparison, self.reps)
+        return None
 
-def analyse(suite: SuiteResults, steps: Sequence[int], reps: int) -> Report:
+
+def analyse(
+    suite: SuiteResults, steps: Sequence[int], reps: int, baseline: str | None = None, labels: Mapping[str, str] = {}
+) -> Report:
     """With no `steps`, report on the suite's last step, or on the latest that an unfinished campaign allows."""
+    _refuse_too_many(suite)
     refuse_mixed_settings(suite)
-    curves = suite.curves()
-    by_background = {name: [c for c in curves if c.key.background == name] for name in suite.names("background")}
-    furthest = max(_reach_of_evaluations(suite, curve) for curve in curves)
-    if steps and max(steps) > furthest:
+    curves, methods = suite.curves(), suite.names("method")
+    if steps and max(steps) > (furthest := max(curve.end for curve in curves)):
         raise InputError(f"--step {max(steps)}: no run of {suite.name} is evaluated past step {furthest:,}. Lower it.")
-    target = min(record.config["train"]["steps"] for record in suite.records.values())
-    default_step = None if steps else latest_comparable_step(by_background.values(), target)
-    chosen = sorted(set(steps)) if default_step is None else [default_step]
-    backgrounds = [_background(suite, name, found, chosen, reps) for name, found in by_background.items()]
-    return Report(suite, curves, reps, list(notes.about_suite(suite, default_step)), backgrounds)
+    by_background = _by_background(suite, curves)
+    chosen = sorted(set(steps)) or [latest_step(suite, curves)]
+    if baseline not in methods:
+        baseline = next((method for method in methods if fold(method) == "sac"), methods[0])
+    labels = {method: labels.get(method, method) for method in methods}
+
+    backgrounds = []
+    for name, found in by_background.items():
+        findings = []
+        for step in chosen:
+            sample = Sample.at(step, found)
+            comparison = Comparison.of(name, step, sample, methods, reps) if sample else None
+            sentences = list(verdict(comparison, baseline, labels)) if comparison else []
+            caveats = list(notes.about_sample(suite, name, found, step, sample, labels))
+            findings.append(Finding(step, comparison, sentences, caveats))
+        backgrounds.append(BackgroundReport(name, findings, _task_curves(suite, found, chosen[-1], reps)))
+
+    scalars, unreadable = diagnostics.read_scalars({key: suite.files[key] for key in suite.records})
+    remarks = [
+        *notes.about_suite(suite, None if steps else chosen[0], labels),
+        *notes.about_training(scalars.get(diagnostics.BOUND, {}), unreadable, labels),
+    ]
+    return Report(suite, curves, chosen, reps, baseline, labels, remarks, backgrounds, scalars)
 
 
-def _reach_of_evaluations(suite: SuiteResults, curve: Curve) -> int:
-    return int(min(curve.reach, max(suite.records[curve.key].config["train"]["steps"], curve.steps[-1])))
+def latest_step(suite: SuiteResults, curves: list[Curve]) -> int:
+    found = {name: each for name, each in _by_background(suite, curves).items() if each}
+    trained = [each for name, each in found.items() if not is_further(name)]
+    lengths = {record.config["train"]["steps"] for record in suite.records.values()}
+    return default_step(trained or list(found.values()), lengths)
 
 
-def _background(suite: SuiteResults, name: str, curves: list[Curve], steps: list[int], reps: int) -> BackgroundReport:
-    methods = suite.names("method")
-    keys = [key for key in suite.runs() if key.background == name]
-    findings = []
-    for step in steps:
-        sample = Sample.at(step, curves)
-        comparison = Comparison.of(name, step, sample, methods, reps) if sample else None
-        findings.append(Finding(step, comparison, list(notes.about_sample(sample, step, curves, keys))))
-    cells = by_cell(curves)
-    task_curves = {
-        task: {
-            method: TaskCurve.of(cells[method, task], steps[-1], reps) for method in methods if (method, task) in cells
-        }
+def _by_background(suite: SuiteResults, curves: list[Curve]) -> dict[str, list[Curve]]:
+    """In the suite's order, each followed by the further backgrounds that its agents were scored on."""
+    names = list(dict.fromkeys([*suite.names("background"), *(curve.key.background for curve in curves)]))
+    order = list(dict.fromkeys(map(trained_on, names)))
+    names.sort(key=lambda name: (order.index(trained_on(name)), is_further(name)))
+    return {name: [curve for curve in curves if curve.key.background == name] for name in names}
+
+
+def _task_curves(suite: SuiteResults, curves: list[Curve], step: int, reps: int) -> dict[str, dict[str, TaskCurve]]:
+    cells, methods = by_cell(curves), suite.names("method")
+    found = {
+        task: {m: curve for m in methods if (m, task) in cells and (curve := TaskCurve.of(cells[m, task], step, reps))}
         for task in suite.names("task")
     }
-    return BackgroundReport(name, findings, {task: found for task, found in task_curves.items() if found})
+    return {task: by_method for task, by_method in found.items() if by_method}
+
+
+def _refuse_too_many(suite: SuiteResults) -> None:
+    for axis, limit in (("method", MAX_METHODS), ("task", MAX_TASKS), ("background", MAX_BACKGROUNDS)):
+        if (count := len(suite.names(axis))) > limit:
+            raise InputError(
+                f"{suite.name} has {count:,} {axis}s, and a report holds {limit} at most. Choose some with --only, "
+                f"or name a score file's {axis} with --column."
+            )

@@ -2,17 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from q2bench.report import statistics
-from q2bench.report.scores import Curve
-from q2bench.report.statistics import Estimate
+from q2bench.report.curves import Curve, trained_on
+from q2bench.report.statistics import FEW_SEEDS, Estimate
 from q2bench.tasks import EPISODE_STEPS
 
 THRESHOLDS = np.linspace(0, 1, 201)
 MAX_CURVE_POINTS = 120
+STEPS_TRIED = 200
+
+
+class Band(NamedTuple):
+    """An estimate at each x."""
+
+    x: Sequence[int] | np.ndarray
+    y: Estimate
 
 
 @dataclass(frozen=True)
@@ -21,23 +31,34 @@ class Sample:
 
     methods: list[str]
     tasks: list[str]
+    """Sorted, so that the order of the input cannot change an interval."""
     seeds: int
     cells: dict[tuple[str, str], list[Curve]]
 
     @classmethod
     def at(cls, step: int, curves: Iterable[Curve]) -> "Sample | None":
         """From one background's curves. None where no run has come that far, or the methods share no task."""
-        cells = by_cell(curve for curve in curves if curve.reach >= step)
+        cells = by_cell(curve for curve in curves if curve.covers(step))
         methods = list(dict.fromkeys(method for method, _ in cells))
-        tasks = [task for task in dict.fromkeys(task for _, task in cells) if all((m, task) in cells for m in methods)]
+        tasks = [task for task in sorted({task for _, task in cells}) if all((m, task) in cells for m in methods)]
         if not tasks:
             return None
         seeds = min(len(cells[method, task]) for method in methods for task in tasks)
         return cls(methods, tasks, seeds, {(m, task): cells[m, task][:seeds] for m in methods for task in tasks})
 
+    def shared_with(self, other: "Sample") -> "Sample | None":
+        """The part of this sample that can be set against `other`."""
+        methods = [method for method in self.methods if method in other.methods]
+        tasks, seeds = [task for task in self.tasks if task in other.tasks], min(self.seeds, other.seeds)
+        cells = {(method, task): self.cells[method, task][:seeds] for method in methods for task in tasks}
+        return Sample(methods, tasks, seeds, cells) if cells else None
+
     @property
     def curves(self) -> list[Curve]:
         return [curve for cell in self.cells.values() for curve in cell]
+
+    def curves_of(self, method: str) -> list[Curve]:
+        return [curve for task in self.tasks for curve in self.cells[method, task]]
 
     def scores(self, method: str, steps: Sequence[int]) -> np.ndarray:
         """Return / 1000, as [steps, runs, tasks]."""
@@ -46,28 +67,37 @@ class Sample:
 
 @dataclass(frozen=True)
 class Comparison:
-    """One background at one step. Each dict is by method."""
+    """One background at one step. Each dict is by method, or by an ordered pair of them."""
 
     background: str
     step: int
     sample: Sample
     aggregates: dict[str, dict[str, Estimate]]
-    profiles: dict[str, Estimate]
-    curve_steps: list[int]
-    iqm_curves: dict[str, Estimate]
+    profiles: dict[str, Band]
+    iqm_curves: dict[str, Band]
+    improvements: dict[tuple[str, str], Estimate]
+    iqm_differences: dict[tuple[str, str], Estimate]
 
     @classmethod
     def of(cls, background: str, step: int, sample: Sample, methods: Sequence[str], reps: int) -> "Comparison":
-        steps = _steps_to_plot(sample.curves, step)
-        scores = {method: sample.scores(method, steps) for method in methods if method in sample.methods}
+        steps = {m: _steps_to_plot(sample.curves_of(m), step) for m in methods if m in sample.methods}
+        tables = {method: sample.scores(method, at) for method, at in steps.items()}
+        final = {method: each[-1] for method, each in tables.items()}
+        improvements, differences = {}, {}
+        for x, y in combinations(sorted(final), 2):
+            improvements[x, y] = statistics.improvement(final[x], final[y], reps)
+            differences[x, y] = statistics.iqm_difference(final[x], final[y], reps)
+            improvements[y, x] = improvements[x, y].subtracted_from(1)
+            differences[y, x] = differences[x, y].subtracted_from(0)
         return cls(
             background,
             step,
             sample,
-            aggregates={method: statistics.aggregates(tables[-1], reps) for method, tables in scores.items()},
-            profiles={method: statistics.profile(tables[-1], THRESHOLDS, reps) for method, tables in scores.items()},
-            curve_steps=steps,
-            iqm_curves={method: statistics.along(statistics.iqm, tables, reps) for method, tables in scores.items()},
+            aggregates={method: statistics.aggregates(scores, reps) for method, scores in final.items()},
+            profiles={m: Band(THRESHOLDS, statistics.profile(final[m], THRESHOLDS, reps)) for m in final},
+            iqm_curves={m: Band(steps[m], statistics.along(statistics.iqm, tables[m], reps)) for m in final},
+            improvements=improvements,
+            iqm_differences=differences,
         )
 
     @property
@@ -75,22 +105,70 @@ class Comparison:
         """Behind each method's statistics."""
         return self.sample.seeds * len(self.sample.tasks)
 
+    @property
+    def ranking(self) -> list[str]:
+        """Highest IQM first."""
+        return sorted(self.aggregates, key=lambda method: -self.aggregates[method]["iqm"].value)
+
+    def unresolved_from(self, x: str) -> list[str]:
+        return [y for y in self.ranking if y != x and not self.is_better(x, y) and not self.is_better(y, x)]
+
+    def is_better(self, x: str, y: str) -> bool:
+        """Only where there are seeds enough, and both the IQM and the probability of improvement say so."""
+        both_say_so = self.iqm_differences[x, y].low > 0 and self.improvements[x, y].low > 0.5
+        return bool(both_say_so and self.sample.seeds >= FEW_SEEDS)
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Each method's IQM on a reference background, less its IQM on another."""
+
+    reference: str
+    sample: Sample
+    by_method: dict[str, Estimate]
+
+    @classmethod
+    def from_clean(cls, clean: Comparison, other: Comparison, reps: int) -> "Drop | None":
+        """Over the tasks that the two share."""
+        before, after = clean.sample.shared_with(other.sample), other.sample.shared_with(clean.sample)
+        return cls._of(clean.background, before, after, other.step, reps, paired=False) if before and after else None
+
+    @classmethod
+    def from_training(cls, curves: Iterable[Curve], further: Comparison, reps: int) -> "Drop | None":
+        """The very same agents, on the background that they trained on."""
+        own, after = trained_on(further.background), further.sample
+        by_key = {curve.key: curve for curve in curves if curve.covers(further.step)}
+        keys = {cell: [curve.key._replace(background=own) for curve in found] for cell, found in after.cells.items()}
+        if not all(key in by_key for found in keys.values() for key in found):
+            return None
+        before = replace(after, cells={cell: [by_key[key] for key in found] for cell, found in keys.items()})
+        return cls._of(own, before, after, further.step, reps, paired=True)
+
+    @classmethod
+    def _of(cls, reference: str, before: Sample, after: Sample, step: int, reps: int, paired: bool) -> "Drop":
+        tables = {
+            method: (before.scores(method, [step])[0], after.scores(method, [step])[0]) for method in after.methods
+        }
+        return cls(reference, after, {m: statistics.iqm_difference(x, y, reps, paired) for m, (x, y) in tables.items()})
+
 
 @dataclass(frozen=True)
 class TaskCurve:
     """A method's mean return on one task."""
 
-    steps: list[int]
-    returns: Estimate
+    returns: Band
     seeds: int
 
     @classmethod
-    def of(cls, cell: list[Curve], step: int, reps: int) -> "TaskCurve":
+    def of(cls, cell: list[Curve], step: int, reps: int) -> "TaskCurve | None":
         """From the seeds that reached `step`, or else from all, as far as they all go. Seeds never change midway."""
-        curves = [curve for curve in cell if curve.reach >= step] or cell
-        steps = _steps_to_plot(curves, int(min(step, *(curve.reach for curve in curves))))
+        curves = [curve for curve in cell if curve.covers(step)] or cell
+        last = min(step, *(curve.end for curve in curves))
+        if not all(curve.covers(last) for curve in curves):
+            return None
+        steps = _steps_to_plot(curves, last)
         returns = np.array([curve.at(steps) for curve in curves]).T[:, :, None]
-        return cls(steps, statistics.along(statistics.mean, returns, reps), len(curves))
+        return cls(Band(steps, statistics.means(returns, reps)), len(curves))
 
 
 def by_cell(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
@@ -101,21 +179,40 @@ def by_cell(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
     return {cell: sorted(found, key=lambda curve: curve.key.seed) for cell, found in cells.items()}
 
 
-def latest_comparable_step(by_background: Iterable[list[Curve]], target: int) -> int:
-    """The latest step up to `target` at which two methods can be compared, if possible on fresh evaluations alone."""
-    backgrounds = [curves for curves in by_background if curves]
-    wanted = min(2, max(len({curve.key.method for curve in curves}) for curves in backgrounds))
-    evaluated = {int(step) for curves in backgrounds for curve in curves for step in curve.steps}
-    comparable = []
-    for step in sorted({target} | {step for step in evaluated if step < target}, reverse=True):
-        samples = [sample for curves in backgrounds if (sample := Sample.at(step, curves))]
-        if any(len(sample.methods) >= wanted for sample in samples):
-            comparable.append(step)
-            if step and not any(curve.is_stale_at(step) for sample in samples for curve in sample.curves):
-                return step
-    return max(comparable, default=target)
+def default_step(backgrounds: Sequence[list[Curve]], planned_lengths: Iterable[int]) -> int:
+    """The latest step at which two methods can be compared, if possible on fresh evaluations alone.
+
+    It is never past the end of a shorter run: one that was planned so, or one whose task ends there for every seed.
+    """
+    curves = [curve for found in backgrounds for curve in found]
+    by_task = defaultdict(list)
+    for curve in curves:
+        by_task[curve.key.task].append(curve)
+    task_ends = [
+        runs[0].end
+        for runs in by_task.values()
+        if len({curve.end for curve in runs}) == 1 and len({curve.key.seed for curve in runs}) > 1 and runs[0].end
+    ]
+    limit = min(max(curve.end for curve in curves), *planned_lengths, *task_ends, np.iinfo(np.int64).max)
+    wanted = min(2, max(len({curve.key.method for curve in found}) for found in backgrounds))
+
+    def compared_at(step: int) -> list[Curve]:
+        samples = [sample for found in backgrounds if (sample := Sample.at(step, found))]
+        enough = any(len(sample.methods) >= wanted for sample in samples)
+        return [curve for sample in samples for curve in sample.curves] if enough else []
+
+    ends = sorted({min(curve.end, limit) for curve in curves}, reverse=True)
+    latest = next((step for step in ends if compared_at(step)), limit)
+    evaluated = {latest} | {step for curve in curves for step in curve.steps.tolist() if latest / 2 <= step < latest}
+    for step in sorted(evaluated, reverse=True)[:STEPS_TRIED]:
+        if (compared := compared_at(step)) and not any(curve.is_stale_at(step) for curve in compared):
+            return step
+    # Runs that log at steps of their own all end a little apart.
+    nearly = [step for step in ends if 0.95 * latest <= step <= latest]
+    return max(nearly, key=lambda step: len(compared_at(step)), default=latest)
 
 
-def _steps_to_plot(curves: Iterable[Curve], last: int) -> list[int]:
-    steps = sorted({int(step) for curve in curves for step in curve.steps if step < last} | {last})
+def _steps_to_plot(curves: Sequence[Curve], last: int) -> list[int]:
+    first = max(curve.steps[0] for curve in curves)
+    steps = sorted({step for curve in curves for step in curve.steps.tolist() if first <= step < last} | {last})
     return [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, MAX_CURVE_POINTS).round().astype(int))]

@@ -1,56 +1,94 @@
-"""A report's folder: the page, the figures and the CSV files."""
+"""A report's folder: the page, the figures, the tables and the CSV files."""
 
-import base64
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
 
 from q2bench.files import written_aside
-from q2bench.report import figures, notes, tables
+from q2bench.report import charts, figures, tables
 from q2bench.report.analysis import Report
+from q2bench.report.inventory import inventory
+from q2bench.report.rerun import rerun_suite
+from q2bench.report.scores import PAGE, SCORES
+from q2bench.report.styles import method_styles
+from q2bench.report.text import as_csv, slugs
 
-PAGE = "index.html"
+RERUN = "suite.yaml"
+LIST_OF_FILES = ".written"
 
 
 def write_report(report: Report, folder: Path) -> Path:
     """Returns the page's path. All is drawn before anything is written."""
-    styles = figures.method_styles(report.suite.names("method"))
-    by_comparison = {(c.background, c.step): figures.draw_comparison(c, styles) for c in report.comparisons}
-    by_background = {b.name: figures.draw_tasks(b, styles) for b in report.backgrounds if b.task_curves}
-
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    templates.filters["thousands"] = "{:,}".format
-    page = templates.get_template("page.html").render(
-        report=report,
-        tables=tables,
-        styles=styles,
-        by_comparison=by_comparison,
-        by_background=by_background,
-        irregular_runs=notes.irregular_runs(report.suite),
-        version=version("q2bench"),
-    )
-
+    contents = Contents(report, folder)
     files = {
-        folder / "scores.csv": tables.scores_table(report).to_csv(index=False).encode(),
-        folder / "summary.csv": tables.summary_table(report).to_csv(index=False).encode(),
-        folder / PAGE: page.encode(),
+        SCORES: as_csv(tables.SCORE_COLUMNS, tables.score_rows(report.curves)),
+        "summary.csv": as_csv(tables.SUMMARY_COLUMNS, tables.summary_rows(report)),
+        PAGE: contents.page().encode(),
     }
-    for drawing in (*(d for drawings in by_comparison.values() for d in drawings), *by_background.values()):
-        files[folder / "figures" / f"{drawing.name}.png"] = drawing.png
-        files[folder / "figures" / f"{drawing.name}.pdf"] = drawing.pdf
-    for path, content in files.items():
-        with written_aside(path) as draft:
-            draft.write_bytes(content)
-    # An earlier report's figures would pass for this one's.
-    for kind in figures.KINDS:
-        for path in (folder / "figures").glob(f"{kind}-*"):
-            if path not in files and path.suffix in (".png", ".pdf"):
-                path.unlink()
+    if contents.rerun:
+        files[RERUN] = contents.rerun.encode()
+    for chart in contents.all_charts:
+        for suffix, content in (figures.draw(chart, contents.styles) | {"csv": chart.csv()}).items():
+            files[f"figures/{chart.name}.{suffix}"] = content
+    for table in (table for found in contents.tables.values() for table in found):
+        files[f"tables/{table.name}.tex"] = table.latex().encode()
+        files[f"tables/{table.name}.md"] = table.markdown().encode()
+    write_files(files, folder)
     return folder / PAGE
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    """What an earlier report wrote here and this one does not would pass for this one's, and goes. Nothing else."""
+    listing = folder / LIST_OF_FILES
+    earlier = set(listing.read_text(encoding="utf-8").splitlines()) if listing.exists() else set()
+    for name, content in {**files, LIST_OF_FILES: "\n".join(files).encode()}.items():
+        with written_aside(folder / name) as draft:
+            draft.write_bytes(content)
+    for path in (*folder.glob("*"), *folder.glob("*/*")):
+        if path.relative_to(folder).as_posix() in earlier - files.keys():
+            path.unlink()
+
+
+class Contents:
+    """A report's charts and tables, each under its background and its step. The step of a whole curve is None."""
+
+    def __init__(self, report: Report, folder: Path) -> None:
+        self.report = report
+        self.styles = method_styles(report.labels)
+        self.rerun = rerun_suite(report.suite, folder) if report.suite.records else ""
+        self.slugs = slugs(background.name for background in report.backgrounds)
+        self.charts: dict[tuple[str, int | None], list[charts.Chart]] = {}
+        self.tables: dict[tuple[str, int], list[tables.Table]] = {}
+        for each in report.comparisons:
+            place, slug = (each.background, each.step), self.slugs[each.background]
+            self.charts[place] = list(charts.of_comparison(report, each, slug))
+            self.tables[place] = list(tables.of_comparison(report, each, slug))
+        for background in report.backgrounds:
+            found = charts.of_background(report, background, self.slugs[background.name])
+            self.charts[background.name, None] = list(found)
+        self.all_charts = [chart for found in self.charts.values() for chart in found]
+
+    def page(self) -> str:
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__, "."),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+        )
+        templates.filters["thousands"] = "{:,}".format
+        templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+        index_of = {method: index for index, method in enumerate(self.styles)}
+        data = {
+            "methods": [style._asdict() | {"name": method} for method, style in self.styles.items()],
+            "charts": {chart.name: chart.for_page(index_of) for chart in self.all_charts},
+        }
+        return templates.get_template("page.html").render(
+            vars(self),
+            data=data,
+            index_of=index_of,
+            scope=charts.scope,
+            inventory=inventory(self.report),
+            version=version("q2bench"),
+        )

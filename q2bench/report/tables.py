@@ -1,46 +1,142 @@
-"""The report's numbers as tables."""
+"""The report's numbers as tables: the two CSV files, and those for a paper."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from q2bench.config import RunKey
-from q2bench.names import counted
 from q2bench.report.analysis import Report
+from q2bench.report.charts import scope
 from q2bench.report.comparison import Comparison
-from q2bench.report.statistics import AGGREGATES, Estimate
+from q2bench.report.curves import Curve
+from q2bench.report.statistics import AGGREGATES, FEW_SEEDS, Estimate
+from q2bench.report.text import as_latex, as_markdown
+from q2bench.tasks import EPISODE_STEPS
 
-HEADER = ["Method", *(aggregate.label for aggregate in AGGREGATES.values())]
+SCORE_COLUMNS = [*RunKey._fields, "step", "return"]
+SUMMARY_COLUMNS = ["background", "method", "statistic", "step", *Estimate._fields, "runs"]
 
 
-def scores_table(report: Report) -> pd.DataFrame:
+class Cell(NamedTuple):
+    text: str
+    aside: str = ""
+    """An interval or a deviation, set in smaller type."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    header: list[str]
+    rows: list[list[Cell]]
+    methods: list[str] | None = None
+    """Each row's, where the rows are methods."""
+
+    def latex(self) -> str:
+        def line(cells: list[Cell]) -> str:
+            texts = (as_latex(c.text) + (rf" {{\scriptsize {as_latex(c.aside)}}}" if c.aside else "") for c in cells)
+            return " & ".join(texts) + r" \\"
+
+        lines = [
+            f"% {as_latex(self.caption)}",
+            r"% Needs \usepackage{booktabs}.",
+            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
+            r"\toprule",
+            line(list(map(Cell, self.header))),
+            r"\midrule",
+            *map(line, self.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def markdown(self) -> str:
+        rows = [
+            list(map(as_markdown, self.header)),
+            ["---", *["---:"] * (len(self.header) - 1)],
+            *([f"{as_markdown(cell.text)} {cell.aside}".strip() for cell in row] for row in self.rows),
+        ]
+        return "\n".join([as_markdown(self.caption), "", *(f"| {' | '.join(row)} |" for row in rows)]) + "\n"
+
+
+def score_rows(curves: list[Curve]) -> Iterator[tuple]:
     """Every evaluation of every run, whether or not a statistic uses it."""
-    rows = [
-        (*curve.key, step, value)
-        for curve in sorted(report.curves, key=lambda curve: curve.key)
-        for step, value in zip(curve.steps, curve.returns, strict=True)
-    ]
-    return pd.DataFrame(rows, columns=[*RunKey._fields, "step", "return"])
+    for curve in curves:
+        for step, value in zip(curve.steps.tolist(), curve.returns.tolist(), strict=True):
+            yield (*curve.key, step, value)
 
 
-def summary_table(report: Report) -> pd.DataFrame:
-    rows = [
-        (comparison.background, method, statistic, comparison.step, *map(float, estimate), comparison.runs)
-        for comparison in report.comparisons
-        for method, estimates in comparison.aggregates.items()
-        for statistic, estimate in estimates.items()
-    ]
-    return pd.DataFrame(rows, columns=["background", "method", "statistic", "step", "value", "low", "high", "runs"])
+def summary_rows(report: Report) -> Iterator[tuple]:
+    for comparison in report.comparisons:
+        for method, estimates in comparison.aggregates.items():
+            for statistic, estimate in estimates.items():
+                yield (
+                    comparison.background,
+                    method,
+                    statistic,
+                    comparison.step,
+                    *map(float, estimate),
+                    comparison.runs,
+                )
 
 
-def ranked(comparison: Comparison) -> dict[str, list[tuple[str, str]]]:
-    """Each method's aggregates as text, a value and its interval for each, highest IQM first."""
-    order = sorted(comparison.aggregates.items(), key=lambda item: -item[1]["iqm"].value)
-    return {method: [_as_text(estimate) for estimate in estimates.values()] for method, estimates in order}
+def aggregates(report: Report, comparison: Comparison, slug: str = "") -> Table:
+    """Highest IQM first."""
+    methods = comparison.ranking
+    return Table(
+        f"aggregates-{slug}-{comparison.step}",
+        f"Return / 1000 {_setting(comparison)}{_intervals(comparison)}.",
+        ["Method", *(aggregate.label for aggregate in AGGREGATES.values())],
+        [[Cell(report.labels[m]), *map(_cell, comparison.aggregates[m].values())] for m in methods],
+        methods,
+    )
 
 
-def scope(comparison: Comparison) -> str:
-    return f"{counted(len(comparison.sample.tasks), 'task')} × {counted(comparison.sample.seeds, 'seed')}"
+def of_comparison(report: Report, comparison: Comparison, slug: str) -> Iterator[Table]:
+    yield aggregates(report, comparison, slug)
+    name, labels, baseline = f"{slug}-{comparison.step}", report.labels, report.baseline
+    if rivals := [method for method in comparison.ranking if (method, baseline) in comparison.improvements]:
+        against = comparison.improvements, comparison.iqm_differences
+        yield Table(
+            f"improvement-{name}",
+            f"Against {labels[baseline]} {_setting(comparison)}{_intervals(comparison)}.",
+            ["Method", "Probability of improvement", "Difference in IQM"],
+            [[Cell(labels[method]), *(_cell(each[method, baseline]) for each in against)] for method in rivals],
+            rivals,
+        )
+    sample = comparison.sample
+    if sample.seeds >= FEW_SEEDS and len(methods := comparison.ranking) > 2:
+        close = {method: ", ".join(labels[other] for other in comparison.unresolved_from(method)) for method in methods}
+        yield Table(
+            f"unresolved-{name}",
+            f"Differences that the data cannot resolve {_setting(comparison)}.",
+            ["Method", "Cannot be told from"],
+            [[Cell(labels[method]), Cell(close[method] or "–")] for method in methods],
+            methods,
+        )
+    returns = [sample.scores(method, [comparison.step])[0] * EPISODE_STEPS for method in comparison.ranking]
+    yield Table(
+        f"tasks-{name}",
+        f"Mean return {_setting(comparison)}{', ± the standard deviation of the seeds' if sample.seeds > 1 else ''}.",
+        ["Task", *(labels[method] for method in comparison.ranking)],
+        [[Cell(task), *(_mean(each[:, index]) for each in returns)] for index, task in enumerate(sample.tasks)],
+    )
 
 
-def _as_text(estimate: Estimate) -> tuple[str, str]:
-    return f"{estimate.value:.3f}", "" if np.isnan(estimate.low) else f"[{estimate.low:.3f}, {estimate.high:.3f}]"
+def _setting(comparison: Comparison) -> str:
+    return f"on {comparison.background} at step {comparison.step:,} ({scope(comparison.sample)})"
+
+
+def _intervals(comparison: Comparison) -> str:
+    return ", with 95% stratified bootstrap intervals" if comparison.sample.seeds > 1 else ""
+
+
+def _cell(estimate: Estimate) -> Cell:
+    value, low, high = (f"{float(number):z.3f}".replace("-", "−") for number in estimate)
+    return Cell(value, "" if np.isnan(estimate.low) else f"[{low}, {high}]")
+
+
+def _mean(returns: np.ndarray) -> Cell:
+    return Cell(f"{returns.mean():z.0f}", f"± {returns.std(ddof=1):.0f}" if len(returns) > 1 else "")
