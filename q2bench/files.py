@@ -1,10 +1,13 @@
 """Finding files, and writing them so that none is ever seen half written."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+PROBE_BYTES = 2**20
 
 
 def files_below(root: Path) -> list[Path]:
@@ -26,9 +29,35 @@ def written_aside(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
+        try:
+            yield draft
+        except (RuntimeError, OSError):
+            # torch and HDF5 report a full disk in words of their own. A plain write raises the system's error.
+            with draft.open("ab") as file:
+                file.write(bytes(PROBE_BYTES))
+            raise
+        _sync(draft)
         draft.replace(path)
+        # Without this, a power cut could undo the rename and keep what was deleted after it.
+        with suppress(OSError):  # Some file systems cannot sync a folder.
+            _sync(path.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed writer left. Only the folder's one writer may call this."""
+    for draft in folder.rglob(".*.tmp"):
+        draft.unlink(missing_ok=True)
+
+
+def is_lack_of_space(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,12 +1,16 @@
 """The results folder, and `run.h5`: the record of one run."""
 
+import io
 import json
-from collections.abc import Callable, Iterable
+import shutil
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -18,8 +22,11 @@ from q2bench.files import written_aside
 FORMAT_VERSION = 1
 # In a run's folder:
 RECORD, AGENT, LOG, CHECKPOINT, TENSORBOARD = "run.h5", "agent.pt", "log.txt", "checkpoint", "tensorboard"
+# In its checkpoint:
+CHECKPOINT_STATE = "state.pt"
 # In a suite's folder:
 PLAN = "plan.json"
+TEXT_ATTRIBUTES = ("task", "background", "method", "status", "reason", "config", "identity", "provenance")
 
 
 class Status(StrEnum):
@@ -64,6 +71,10 @@ class Record:
     eval: Evaluations = field(default_factory=Evaluations)
     eval_on: dict[str, Evaluations] = field(default_factory=dict)
     train: dict[str, Series] = field(default_factory=dict)
+    seconds: float = 0.0
+    """The wall time that it took to come this far."""
+    reason: str = ""
+    """Why it diverged or failed."""
 
     def log(self, name: str, step: int, value: float) -> None:
         series = self.train.setdefault(name, Series())
@@ -77,7 +88,7 @@ class Record:
             kept = [step <= up_to and (isinstance(columns, Series) or is_evaluated(step)) for step in columns.step]
             for values in vars(columns).values():
                 values[:] = compress(values, kept)
-        self.step = up_to
+        self.step = max(0, up_to)
 
     def differences(self, identity: dict[str, Any], config: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
         """Where another run's identity differs from this one's: key to (this value, that value)."""
@@ -89,46 +100,102 @@ class Record:
         }
 
 
+class Summary(NamedTuple):
+    """Where a run stands."""
+
+    status: Status
+    step: int
+    last_step: int
+    seconds: float
+    reason: str
+
+
 def write_record(record: Record, path: Path) -> None:
-    # The newer layout checksums its metadata. No lock is needed on a private draft, and clusters may have none.
-    with written_aside(path) as draft, h5py.File(draft, "w", libver=("v110", "v110"), locking=False) as file:
-        file.attrs.update(format_version=FORMAT_VERSION, status=str(record.status), step=record.step)
-        file.attrs.update(record.key._asdict())
-        for name in ("config", "identity", "provenance"):
-            file.attrs[name] = json.dumps(getattr(record, name))
-        groups: dict[str, Evaluations | Series] = {"eval": record.eval}
-        groups |= {f"eval_on/{name}": evaluations for name, evaluations in record.eval_on.items()}
-        groups |= {f"train/{name}": series for name, series in record.train.items()}
+    texts = {**record.key._asdict(), "status": str(record.status), "reason": record.reason}
+    texts |= {name: json.dumps(getattr(record, name)) for name in ("config", "identity", "provenance")}
+    groups: dict[str, Evaluations | Series] = {"eval": record.eval}
+    groups |= {f"eval_on/{name}": evaluations for name, evaluations in record.eval_on.items()}
+    groups |= {f"train/{name}": series for name, series in record.train.items()}
+    # Built in memory, since HDF5 does not recover from a full disk. The newer layout checksums its metadata.
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=("v110", "v110"), track_order=True) as file:
+        file.attrs.update(texts, format_version=FORMAT_VERSION, step=record.step, seconds=record.seconds)
+        file.attrs["text_checksum"] = _checksum(texts)
         for group, columns in groups.items():
             for column, values in vars(columns).items():
                 data = np.array(values, np.int64 if column == "step" else np.float64)
                 file.create_dataset(f"{group}/{column}", data=data, fletcher32=bool(values))
+    with written_aside(path) as draft:
+        draft.write_bytes(image.getbuffer())
 
 
 def read_record(path: Path, with_training: bool = False) -> Record:
     """Read a `run.h5`. The training scalars are most of it, and are read only on request."""
 
     def columns(group: h5py.Group) -> dict[str, Any]:
-        return {name: dataset[()].tolist() for name, dataset in group.items()}
+        found = {name: group[name][()].tolist() for name in group}
+        if len({len(values) for values in found.values()}) != 1:
+            raise ValueError(f"the datasets of {group.name} differ in length")
+        return found
 
+    def groups(name: str) -> dict[str, dict[str, Any]]:
+        # Not `get` or `items`, which pass over what they cannot open.
+        return {each: columns(file[name][each]) for each in file[name]} if name in list(file) else {}
+
+    with _opened(path) as (file, attrs):
+        return Record(
+            key=RunKey(attrs["task"], attrs["background"], attrs["method"], int(attrs["seed"])),
+            config=json.loads(attrs["config"]),
+            identity=json.loads(attrs["identity"]),
+            status=Status(attrs["status"]),
+            step=int(attrs["step"]),
+            provenance=json.loads(attrs["provenance"]),
+            eval=Evaluations(**columns(file["eval"])),
+            eval_on={name: Evaluations(**found) for name, found in groups("eval_on").items()},
+            train={name: Series(**found) for name, found in groups("train").items()} if with_training else {},
+            seconds=float(attrs["seconds"]),
+            reason=attrs["reason"],
+        )
+
+
+def read_summary(path: Path) -> Summary:
+    """From the attributes alone, which is quicker."""
+    with _opened(path) as (_, attrs):
+        config = json.loads(attrs["config"])
+        last_step = config["train"]["steps"] - config["train"]["steps"] % config["env"]["action_repeat"]
+        return Summary(Status(attrs["status"]), int(attrs["step"]), last_step, float(attrs["seconds"]), attrs["reason"])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
     try:
         with h5py.File(path, "r", locking=False) as file:
-            attrs = dict(file.attrs)
-            if attrs["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path}: a newer Q2Bench wrote this record. Upgrade Q2Bench to read it.")
-            return Record(
-                key=RunKey(attrs["task"], attrs["background"], attrs["method"], int(attrs["seed"])),
-                config=json.loads(attrs["config"]),
-                identity=json.loads(attrs["identity"]),
-                status=Status(attrs["status"]),
-                step=int(attrs["step"]),
-                provenance=json.loads(attrs["provenance"]),
-                eval=Evaluations(**columns(file["eval"])),
-                eval_on={name: Evaluations(**columns(group)) for name, group in file.get("eval_on", {}).items()},
-                train={n: Series(**columns(g)) for n, g in file.get("train", {}).items()} if with_training else {},
-            )
+            stored = file.attrs
+            if (version := stored["format_version"]) > FORMAT_VERSION:
+                raise InputError(f"{path}: a newer Q2Bench wrote this record (format {version}). Upgrade Q2Bench.")
+            names = list(stored)
+            attrs = {"seconds": 0.0, "reason": ""} | {name: stored[name] for name in names}
+            # The checksum is written last. An attribute after it was set on purpose, with h5py or the like.
+            if names[-1] == "text_checksum" and attrs["text_checksum"] != _checksum(attrs):
+                raise ValueError("its text fails its checksum")
+            yield file, attrs
     except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise DamagedRecordError(f"{path} is damaged: {error}") from error
+
+
+def _checksum(attrs: dict[str, Any]) -> int:
+    """Text is the one thing that HDF5 keeps no checksum of."""
+    return zlib.crc32("\0".join(attrs[name] for name in TEXT_ATTRIBUTES).encode())
+
+
+def has_checkpoint(run_folder: Path) -> bool:
+    return (run_folder / CHECKPOINT / CHECKPOINT_STATE).exists()
+
+
+def remove_checkpoint(run_folder: Path) -> None:
+    """The state goes first: what a kill leaves is then no checkpoint, rather than a damaged one."""
+    (run_folder / CHECKPOINT / CHECKPOINT_STATE).unlink(missing_ok=True)
+    shutil.rmtree(run_folder / CHECKPOINT, ignore_errors=True)
 
 
 def write_plan(suite_folder: Path, keys: Iterable[RunKey]) -> None:
@@ -139,7 +206,12 @@ def write_plan(suite_folder: Path, keys: Iterable[RunKey]) -> None:
 
 def read_plan(suite_folder: Path) -> list[RunKey]:
     path = suite_folder / PLAN
+    if not path.exists():
+        return []
     try:
-        return [RunKey(*key) for key in json.loads(path.read_bytes())["runs"]] if path.exists() else []
+        plan = json.loads(path.read_bytes())
+        if plan["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path}: a newer Q2Bench wrote this plan. Upgrade Q2Bench.")
+        return [RunKey(*key) for key in plan["runs"]]
     except (KeyError, ValueError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Delete it: `q2bench run` writes it anew.") from error

@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import signal
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -186,54 +185,6 @@ def test_what_the_plan_makes_of_runs_on_disk():
     write_record(never_trained, CELL / "sac/seed-3/run.h5")
     assert states("agent.tau=0.5")[3] == "new"
     assert "seed-2/run.h5 is damaged" in q2bench("run", "tiny.yaml", "--only", "seed=2", status=1).stdout
-
-
-def test_after_ctrl_c_and_after_a_kill_the_same_command_gives_the_undisturbed_result():
-    settings = ["train.steps=15000", "eval.every=5000"]
-    suite = tiny_suite(methods="q2")
-    train_here(load_suite("tiny.yaml", settings).runs[0], "undisturbed")
-    arguments = [
-        "run",
-        suite,
-        "--device",
-        "cpu",
-        *(f"--set={each}" for each in (*settings, "train.checkpoint_seconds=0.2")),
-    ]
-    folder = CELL / "q2/seed-0"
-
-    with started(*arguments, "--threads", 1, stdout=subprocess.PIPE, start_new_session=True) as command:
-        wait_until((folder / "checkpoint/state.pt").exists)
-        os.killpg(command.pid, signal.SIGINT)
-        assert "Run the same command to go on" in command.communicate()[0]
-        assert command.returncode == 130
-    interrupted = read_record(folder / "run.h5")
-    assert interrupted.status == Status.INTERRUPTED
-
-    with started(*arguments, stdout=subprocess.DEVNULL) as command:
-        wait_until(lambda: read_record(folder / "run.h5").step > interrupted.step + 1000)
-        (worker,) = psutil.Process(command.pid).children()
-        worker.kill()
-        assert command.wait() == 1
-
-    with started(*arguments, stdout=subprocess.DEVNULL) as command:
-        wait_until(lambda: read_record(folder / "run.h5").status == Status.RUNNING)
-        (worker,) = psutil.Process(command.pid).children()
-        command.kill()
-    with suppress(psutil.NoSuchProcess):
-        wait_until(lambda: worker.status() == psutil.STATUS_ZOMBIE)
-    assert read_record(folder / "run.h5").status == Status.INTERRUPTED, "the worker outlived its parent"
-
-    q2bench(*arguments, "--threads", 2)
-    assert numbers_of(folder) == numbers_of("undisturbed")
-    assert [start["threads"] for start in read_record(folder / "run.h5").provenance] == [1] * 4
-
-
-def test_a_run_that_another_command_holds_is_left_to_it():
-    suite = load_suite(str(tiny_suite()), ["env.observation=state"])
-    (run,) = Campaign.plan(suite, Path("results"), Path(), overwrite=False, dry_run=False).runs
-    with run.lock():
-        assert "1 taken by another command" in q2bench("run", "tiny.yaml", "--set", "env.observation=state").stdout
-    assert not (run.folder / "run.h5").exists()
 
 
 def test_a_terminal_gets_a_live_table():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from q2bench.campaign import scheduler
 from q2bench.campaign.job import Job
-from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, set_up_folder
+from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, set_up_folder, supersede
 from q2bench.campaign.preflight import Preflight, choose_backend
 from q2bench.campaign.resources import Request
 from q2bench.clips.store import clip_set_path, open_clip_set
@@ -34,7 +34,8 @@ class Campaign:
         present = [name for name in names if not dry_run or clip_set_path(backgrounds, name).exists()]
         clip_hashes = {name: open_clip_set(backgrounds, name).hash for name in present}
         folder = results / suite.name
-        runs = [inspect(spec, folder, clip_hashes) for spec in suite.runs]
+        # --overwrite replaces damaged records, so it looks at all of each.
+        runs = [inspect(spec, folder, clip_hashes, with_training=overwrite).without_training() for spec in suite.runs]
         if not overwrite and not dry_run:
             refuse_conflicts(runs)
         return cls(suite, folder, backgrounds, clip_hashes, runs, overwrite)
@@ -63,10 +64,14 @@ class Campaign:
         return request.slots(self.suite.runs, gpu_count, preflight.backend)
 
     def set_up(self) -> None:
-        set_up_folder(self.suite, self.folder, self.to_supersede)
+        set_up_folder(self.suite, self.folder)
+        supersede(self.to_supersede, self.clip_hashes)
+        remove_leftovers(self.runs, self.clip_hashes)
 
-    def train(self, slots: list[Machine], watcher: scheduler.Watcher, stop: threading.Event) -> None:
-        scheduler.run_in_processes(self.to_train, slots, self._job, watcher, stop)
+    def train(
+        self, slots: list[Machine], watcher: scheduler.Watcher, stop: threading.Event, stall_seconds: float
+    ) -> None:
+        scheduler.Scheduler(slots, self._job, watcher, stop, stall_seconds).train(self.to_train)
 
     def debug(self, machine: Machine, watcher: scheduler.Watcher) -> None:
         scheduler.run_in_this_process(self.to_train, machine, self._job, watcher)

@@ -1,19 +1,34 @@
 """Calling a function in a fresh Python process, with a channel back. GL and CUDA do not survive a fork."""
 
+import ctypes
+import faulthandler
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
-GRACE_SECONDS = 20
-"""How long a child has to save its work, once it is told to stop or its parent is gone."""
+from q2bench.errors import InputError
 
+STALL_SECONDS = 300
+"""How long a child may be silent before it counts as hung, unless the user says otherwise."""
+START_SECONDS = 300
+"""It has this much more for its first message: imports and checkpoints load slowly from a busy file server."""
+# Slurm warns with SIGUSR2, and may send it to every process of a job.
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR2)
+PRINT_STACK = signal.SIGUSR1
+PR_SET_PDEATHSIG = 1
+OUTPUT_SHOWN = 2000
+
+Answer = TypeVar("Answer")
 Task = Callable[[Callable[[Any], None], threading.Event], None]
 """Runs in the child, given a function that sends a message to the parent, and an event that asks it to stop."""
 
@@ -21,9 +36,11 @@ Task = Callable[[Callable[[Any], None], threading.Event], None]
 class Child:
     def __init__(self, task: Task, output: IO[bytes]) -> None:
         self.channel, theirs = Pipe()
+        self._hung_for: float | None = None
         with theirs:
+            program = ["-m", __name__, str(theirs.fileno()), str(os.getpid())]
             self.process = subprocess.Popen(
-                [sys.executable, "-u", "-P", "-X", "faulthandler", "-m", __name__, str(theirs.fileno())],
+                [sys.executable, "-u", "-P", "-X", "faulthandler", *program],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -31,42 +48,78 @@ class Child:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,  # Ctrl-C reaches the parent alone, which then stops its children in order.
             )
-        self.channel.send(task)
+        with suppress(ConnectionError):  # It is dead already, which `receive` reports.
+            self.channel.send(task)
 
     def receive(self) -> Any:
         """The next message, or None once the child has ended."""
         try:
             return self.channel.recv()
-        except (EOFError, ConnectionError):
-            self.channel.close()
-            self.process.wait()
+        except (EOFError, OSError):
+            self.kill()
             return None
+
+    def kill(self) -> None:
+        self.process.kill()
+        # A process that is stuck in a driver cannot die, and must not hold up the others.
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(1)
+
+    def kill_as_hung(self, silent_seconds: float) -> None:
+        """Its output then ends with where it was."""
+        self._hung_for = silent_seconds
+        self.process.send_signal(PRINT_STACK)
+        time.sleep(0.5)
+        self.kill()
 
     def ending(self) -> str:
         code = self.process.returncode
-        if code == -signal.SIGKILL:
+        if self._hung_for is not None:
+            return f"it hung for {self._hung_for:,.0f} s"
+        if code in (None, -signal.SIGKILL):
             return "it was killed, perhaps for lack of memory"
         return f"it died of {signal.Signals(-code).name}" if code < 0 else f"it ended with status {code}"
 
 
-def _serve(channel: Connection) -> None:
+def ask(question: Callable[[], Answer]) -> Answer:
+    """What a function that needs torch or the simulator returns in a child, or the InputError that it raises there."""
+    with tempfile.TemporaryFile() as output:
+        child = Child(partial(_answer, question), output)
+        try:
+            if not child.channel.poll(START_SECONDS + STALL_SECONDS):
+                child.kill_as_hung(START_SECONDS + STALL_SECONDS)
+            answer = child.receive()
+        finally:
+            child.kill()
+        if isinstance(answer, InputError):
+            raise answer
+        if answer is None:
+            output.seek(0)
+            said = output.read().decode(errors="replace")[-OUTPUT_SHOWN:]
+            raise InputError(f"torch or the simulator does not work here: {child.ending()}. Its last words:\n{said}")
+    return answer
+
+
+def _answer(question: Callable[[], Any], send: Callable[[Any], None], stop: threading.Event) -> None:
+    try:
+        send(question())
+    except InputError as error:
+        send(error)
+
+
+def _serve(channel: Connection, parent: int) -> None:
+    # The kernel sees to it, so it holds even for a child that hangs in native code.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        return
+    faulthandler.register(PRINT_STACK)
     stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    task: Task = channel.recv()
-
-    def send(message: Any) -> None:
-        with suppress(ConnectionError):  # The parent is gone, which `outlive_no_parent` deals with.
-            channel.send(message)
-
-    def outlive_no_parent() -> None:
-        channel.poll(None)  # The parent sends nothing more, so this returns when its end closes.
-        stop.set()
-        threading.Event().wait(GRACE_SECONDS)
-        os._exit(1)
-
-    threading.Thread(target=outlive_no_parent, daemon=True).start()
-    task(send, stop)
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: stop.set())
+    # Held open until the process is gone, so that the parent sees its end only once it has an exit status.
+    os.dup(channel.fileno())
+    channel.recv()(channel.send, stop)
 
 
 if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+    _serve(Connection(int(sys.argv[1])), int(sys.argv[2]))

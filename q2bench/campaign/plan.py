@@ -1,19 +1,28 @@
 """Comparing a suite with its results folder: what is done, what is left, and what stands in the way."""
 
-import hashlib
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from q2bench.campaign.claim import ClaimedError, Claims
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
 from q2bench.files import written_aside
-from q2bench.results import CHECKPOINT, RECORD, DamagedRecordError, Record, Status, read_record, write_plan
+from q2bench.results import (
+    CHECKPOINT,
+    RECORD,
+    DamagedRecordError,
+    Record,
+    Status,
+    has_checkpoint,
+    read_record,
+    remove_checkpoint,
+    write_plan,
+)
 from q2bench.suite.resolve import Suite
 
 CONFLICTS_SHOWN = 5
@@ -50,10 +59,13 @@ class PlannedRun:
     def needs_overwrite(self) -> bool:
         return self.state in (State.TOO_SHORT, State.DIFFERENT, State.DAMAGED)
 
-    def lock(self) -> FileLock:
-        """Held by whoever trains or moves this run. The system releases it when its holder dies."""
-        name = hashlib.sha256(str(self.spec.key).encode()).hexdigest()[:32]
-        return FileLock(self.suite_folder / ".locks" / name, timeout=0)
+    @property
+    def claims(self) -> Claims:
+        """Whoever trains or moves this run holds the claim on its key."""
+        return Claims(self.suite_folder)
+
+    def without_training(self) -> "PlannedRun":
+        return replace(self, record=replace(self.record, train={})) if self.record else self
 
 
 def inspect(
@@ -61,7 +73,7 @@ def inspect(
 ) -> PlannedRun:
     folder = suite_folder / str(spec.key)
     if not (folder / RECORD).exists():
-        if (folder / CHECKPOINT).exists():
+        if has_checkpoint(folder):
             return PlannedRun(spec, suite_folder, State.DAMAGED, detail=f"{folder} has a checkpoint but no {RECORD}")
         return PlannedRun(spec, suite_folder, State.NEW)
     try:
@@ -69,8 +81,11 @@ def inspect(
     except DamagedRecordError as error:
         return PlannedRun(spec, suite_folder, State.DAMAGED, detail=str(error))
 
-    if record.step == 0 and not (folder / CHECKPOINT).exists():
+    if record.step == 0 and record.status != Status.DIVERGED and not has_checkpoint(folder):
         return PlannedRun(spec, suite_folder, State.NEW)  # It never trained, so there is nothing to protect.
+
+    if record.key != spec.key:
+        return PlannedRun(spec, suite_folder, State.DIFFERENT, record, f"its {RECORD} is that of {record.key}")
 
     # A dry run may lack the clip set, and then takes the record's word for it.
     hashes = {spec.background.source: record.identity["background_source"], **clip_hashes}
@@ -82,7 +97,7 @@ def inspect(
         state = State.FINISHED
     elif record.status == Status.DIVERGED:
         state = State.DIVERGED
-    elif record.status == Status.FINISHED and not (folder / CHECKPOINT).exists():
+    elif record.status == Status.FINISHED and not has_checkpoint(folder):
         detail = f"it ended at step {record.step:,} without train.keep_checkpoint, so it cannot go on to {last_step:,}"
         return PlannedRun(spec, suite_folder, State.TOO_SHORT, record, detail)
     else:
@@ -103,26 +118,47 @@ def refuse_conflicts(runs: list[PlannedRun]) -> None:
     )
 
 
-def set_up_folder(suite: Suite, suite_folder: Path, superseded: list[PlannedRun]) -> None:
-    """Record the plan and the users' method files, and move the runs to be replaced out of the way."""
+def set_up_folder(suite: Suite, suite_folder: Path) -> None:
+    """Record the plan and the users' method files."""
     write_plan(suite_folder, suite.all_keys)
     for code in {spec.code for spec in suite.runs}:
         if code.source is not None:
             name = Path(code.use.rpartition(":")[0]).name
             with written_aside(suite_folder / "methods" / code.version[:12] / name) as draft:
                 draft.write_bytes(code.source)
-    if not superseded:
+
+
+def supersede(runs: list[PlannedRun], clip_hashes: Mapping[str, str]) -> None:
+    """Move the runs out of the way."""
+    if not runs:
         return
+    suite_folder = runs[0].suite_folder
     (suite_folder / ".superseded").mkdir(exist_ok=True)
     attic = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=suite_folder / ".superseded"))
     attic.chmod(suite_folder.stat().st_mode)
-    for run in superseded:
+    for run in runs:
         try:
-            with run.lock():
-                (attic / str(run.spec.key)).parent.mkdir(parents=True, exist_ok=True)
-                run.folder.rename(attic / str(run.spec.key))
-        except Timeout as error:
+            with run.claims.hold(run.spec.key):
+                # A twin of this command may have replaced it since it was planned.
+                if inspect(run.spec, suite_folder, clip_hashes, with_training=True).needs_overwrite:
+                    (attic / str(run.spec.key)).parent.mkdir(parents=True, exist_ok=True)
+                    run.folder.rename(attic / str(run.spec.key))
+        except ClaimedError as error:
             raise InputError(f"{run.folder} is being trained by another command. Stop that one first.") from error
+
+
+def remove_leftovers(runs: list[PlannedRun], clip_hashes: Mapping[str, str]) -> None:
+    """A run that was killed in its last moment is done, and still has its checkpoint."""
+
+    def has_leftovers(run: PlannedRun) -> bool:
+        if not run.record or run.record.status not in (Status.FINISHED, Status.DIVERGED):
+            return False
+        return not run.record.config["train"]["keep_checkpoint"] and (run.folder / CHECKPOINT).exists()
+
+    for run in (run for run in runs if run.is_done and has_leftovers(run)):
+        with suppress(ClaimedError), run.claims.hold(run.spec.key):
+            if has_leftovers(inspect(run.spec, run.suite_folder, clip_hashes)):
+                remove_checkpoint(run.folder)
 
 
 def _short(value: object) -> str:

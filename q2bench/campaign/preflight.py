@@ -1,14 +1,10 @@
 """What can only be checked with torch and the simulator loaded, checked once, before any run starts."""
 
 import importlib.util
-import tempfile
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from q2bench.campaign.child import Child
+from q2bench.campaign.child import ask
 from q2bench.config import Background, RunSpec
 from q2bench.envs import gl
 from q2bench.errors import InputError, located
@@ -16,7 +12,6 @@ from q2bench.methods.registry import BUILT_INS
 from q2bench.training import process
 
 CLEAN = Background(name="clean", source="clean")
-OUTPUT_SHOWN = 2000
 
 
 def choose_backend(specs: list[RunSpec]) -> gl.Backend:
@@ -33,28 +28,7 @@ class Preflight:
 
     def in_child(self) -> int:
         """`check`, in a process of its own, so that the parent touches neither GL nor CUDA."""
-        with tempfile.TemporaryFile() as output:
-            child = Child(self, output)
-            try:
-                answer = child.receive()
-            finally:
-                child.process.kill()
-                child.process.wait()
-            if isinstance(answer, InputError):
-                raise answer
-            if answer is None:
-                output.seek(0)
-                said = output.read().decode(errors="replace")[-OUTPUT_SHOWN:]
-                raise InputError(
-                    f"torch or the simulator does not work here: {child.ending()}. Its last words:\n{said}"
-                )
-        return answer
-
-    def __call__(self, send: Callable[[Any], None], stop: threading.Event) -> None:
-        try:
-            send(self.check())
-        except InputError as error:
-            send(error)
+        return ask(self.check)
 
     def check(self) -> int:
         """Observe each task once and try each of the user's methods. Returns the number of GPUs that torch can use."""

@@ -1,48 +1,62 @@
-"""Training runs in order, as many at once as there are slots."""
+"""Training runs in order, as many at once as there are slots, whatever happens to their processes."""
 
 import signal
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import wait
 from typing import Protocol
 
-from q2bench.campaign.child import GRACE_SECONDS, Child
+from q2bench.campaign.child import START_SECONDS, STOP_SIGNALS, Child
 from q2bench.campaign.job import Ending, Job, Outcome
 from q2bench.campaign.plan import PlannedRun
 from q2bench.config import RunKey
+from q2bench.files import is_lack_of_space
 from q2bench.results import LOG
 from q2bench.training.process import Machine
 from q2bench.training.progress import Progress
 
 POLL_SECONDS = 0.2
+CLAIM_POLL_SECONDS = 2
+GRACE_SECONDS = 17
+"""How long runs have to save once they are told to stop. The command is gone within 20 s."""
+MAX_ATTEMPTS = 3
 JobMaker = Callable[[PlannedRun, Machine], Job]
 
 
 class Watcher(Protocol):
     def started(self, key: RunKey) -> None: ...
     def progressed(self, key: RunKey, progress: Progress) -> None: ...
+    def put_back(self, key: RunKey, why: str) -> None: ...
     def ended(self, key: RunKey, ending: Ending) -> None: ...
     def stopping(self) -> None: ...
 
 
-@dataclass
-class Worker:
-    job: Job
-    child: Child
-    ending: Ending | None = None
+class Stop(threading.Event):
+    """Asks a campaign to save and end."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.signals: set[int] = set()
+
+    def on_signal(self, number: int, _: object) -> None:
+        self.signals.add(number)
+
+    def is_set(self) -> bool:
+        # `set` takes a lock, which a handler must not: a second signal can arrive while the first is handled.
+        return bool(self.signals) or super().is_set()
 
 
 @contextmanager
-def stop_on_signals() -> Iterator[threading.Event]:
-    """An event that Ctrl-C, SIGTERM or a closed terminal sets. A signal that is ignored, as under nohup, stays so."""
-    stop = threading.Event()
-    caught = [n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
-    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in caught}
+def stop_on_signals() -> Iterator[Stop]:
+    """Ctrl-C, SIGTERM, Slurm's warning and a closed terminal all stop. Under nohup the last stays ignored."""
+    stop = Stop()
+    hangs_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
+    earlier = {number: signal.signal(number, stop.on_signal) for number in (signal.SIGINT, *STOP_SIGNALS, *hangs_up)}
     try:
         yield stop
     finally:
@@ -50,36 +64,133 @@ def stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def run_in_processes(
-    runs: list[PlannedRun], slots: list[Machine], make_job: JobMaker, watcher: Watcher, stop: threading.Event
-) -> None:
-    queue, free = deque(runs), deque(slots)
-    workers: list[Worker] = []
-    deadline = None
-    while workers or (queue and not stop.is_set()):
-        while queue and free and not stop.is_set():
-            workers.append(_start(make_job(queue.popleft(), free.popleft())))
-            watcher.started(workers[-1].job.run.spec.key)
-        if stop.is_set() and deadline is None:
-            deadline = time.monotonic() + GRACE_SECONDS
-            for worker in workers:
-                worker.child.process.terminate()
-            watcher.stopping()
-        if deadline and time.monotonic() > deadline:
-            for worker in workers:
-                worker.child.process.kill()
+@dataclass
+class Worker:
+    job: Job
+    child: Child
+    silent_seconds: float = 0
+    has_spoken: bool = False
+    ending: Ending | None = None
 
-        ready = wait([worker.child.channel for worker in workers], POLL_SECONDS)
-        for worker in [worker for worker in workers if worker.child.channel in ready]:
-            message = worker.child.receive()
-            if isinstance(message, Progress):
-                watcher.progressed(worker.job.run.spec.key, message)
-            elif isinstance(message, Ending):
-                worker.ending = message
-            else:
-                workers.remove(worker)
-                free.append(worker.job.machine)
-                watcher.ended(worker.job.run.spec.key, _conclude(worker, stop.is_set()))
+
+class Scheduler:
+    def __init__(
+        self, slots: list[Machine], make_job: JobMaker, watcher: Watcher, stop: threading.Event, stall_seconds: float
+    ) -> None:
+        self.make_job, self.watcher, self.stop, self.stall_seconds = make_job, watcher, stop, stall_seconds
+        self.free = deque(slots)
+        self.queue: list[PlannedRun] = []
+        self.workers: list[Worker] = []
+        self.attempts: Counter[RunKey] = Counter()
+        self.seen_elsewhere: set[RunKey] = set()
+
+    def train(self, runs: list[PlannedRun]) -> None:
+        """Returns when every run has ended, here or under another command, or when told to stop."""
+        self.queue = list(runs)
+        try:
+            while (self.queue or self.workers) and not self.stop.is_set():
+                self._fill_slots()
+                self._listen(POLL_SECONDS if self.workers else CLAIM_POLL_SECONDS)
+        finally:
+            self._wind_down()
+
+    def _fill_slots(self) -> None:
+        if not (self.free and self.queue):
+            return
+        owner_of = self.queue[0].claims.owners()
+        for run in list(self.queue):
+            key = run.spec.key
+            if not self.free or self.stop.is_set():
+                return
+            if not (host := owner_of(key)):
+                self._start(run)
+            elif key not in self.seen_elsewhere:
+                self.seen_elsewhere.add(key)
+                self.watcher.put_back(key, f"another command on {host} has it. It is taken over if that one ends")
+
+    def _start(self, run: PlannedRun) -> None:
+        self.queue = [other for other in self.queue if other is not run]
+        job = self.make_job(run, self.free.popleft())
+        try:
+            run.folder.mkdir(parents=True, exist_ok=True)
+            with (run.folder / LOG).open("ab") as log:
+                self.workers.append(Worker(job, Child(job, log)))
+        except OSError as error:
+            self._conclude(job, Ending(Outcome.NO_SPACE if is_lack_of_space(error) else Outcome.FAILED, str(error)))
+        else:
+            self.watcher.started(run.spec.key)
+
+    def _listen(self, seconds: float) -> None:
+        if not (self.workers or self.queue):
+            return
+        began = time.monotonic()
+        ready = wait([worker.child.channel for worker in self.workers], seconds)
+        # Capped, so that the time for which a whole job was suspended is nobody's silence.
+        waited = min(time.monotonic() - began, 2 * seconds)
+        for worker in list(self.workers):
+            if worker.child.channel in ready:
+                self._hear(worker)
+                continue
+            worker.silent_seconds += waited
+            patience = self.stall_seconds + (0 if worker.has_spoken else START_SECONDS)
+            if worker.silent_seconds > patience:
+                worker.child.kill_as_hung(patience)
+                self._retire(worker)
+
+    def _hear(self, worker: Worker) -> None:
+        message = worker.child.receive()
+        worker.silent_seconds, worker.has_spoken = 0, True
+        if isinstance(message, Progress):
+            self.watcher.progressed(worker.job.run.spec.key, message)
+        elif isinstance(message, Ending):
+            worker.ending = message
+        else:
+            self._retire(worker)
+
+    def _retire(self, worker: Worker) -> None:
+        self.workers.remove(worker)
+        worker.child.channel.close()
+        died = Ending(Outcome.FAILED, worker.child.ending(), may_pass=True)
+        self._conclude(worker.job, worker.ending or (Ending(Outcome.INTERRUPTED) if self.stop.is_set() else died))
+
+    def _conclude(self, job: Job, ending: Ending) -> None:
+        self.free.append(job.machine)
+        key, log = job.run.spec.key, job.run.folder / LOG
+        if ending.outcome == Outcome.NO_SPACE:
+            self.stop.set()  # Every other run would meet the same disk.
+        if ending.outcome == Outcome.ELSEWHERE:
+            self.queue.insert(0, job.run)
+            self.watcher.put_back(key, "another command has claimed it")
+            return
+        if ending.may_pass and not self.stop.is_set():
+            self.attempts[key] += 1
+            cause = ending.detail if ending.outcome == Outcome.FAILED else f"it was told to stop {ending.detail}"
+            with suppress(OSError), log.open("a", encoding="utf-8") as file:
+                print(f"Attempt {self.attempts[key]} of {MAX_ATTEMPTS} ended: {cause}", file=file)
+            if self.attempts[key] < MAX_ATTEMPTS:
+                self.queue.insert(0, job.run)
+                self.watcher.put_back(key, f"{cause}. Trying again")
+                return
+            ending = Ending(Outcome.FAILED, f"{cause}, in the last of {MAX_ATTEMPTS} attempts")
+        if ending.outcome == Outcome.FAILED:
+            job.mark_failed(ending.detail)
+            ending = ending._replace(detail=f"{ending.detail} (see {log})")
+        self.watcher.ended(key, ending)
+
+    def _wind_down(self) -> None:
+        """Also after an error in this process, such as a closed output: the runs save before they die with it."""
+        if not self.workers:
+            return
+        self.stop.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for worker in self.workers:
+            worker.child.process.terminate()
+        self.watcher.stopping()
+        while self.workers and time.monotonic() < deadline:
+            self._listen(POLL_SECONDS)
+        for worker in list(self.workers):
+            worker.child.process.kill()
+            self._retire(worker)
 
 
 def run_in_this_process(runs: list[PlannedRun], machine: Machine, make_job: JobMaker, watcher: Watcher) -> None:
@@ -88,19 +199,3 @@ def run_in_this_process(runs: list[PlannedRun], machine: Machine, make_job: JobM
         watcher.started(run.spec.key)
         ending = make_job(run, machine).carry_out(partial(watcher.progressed, run.spec.key), threading.Event())
         watcher.ended(run.spec.key, ending)
-
-
-def _start(job: Job) -> Worker:
-    job.run.folder.mkdir(parents=True, exist_ok=True)
-    with (job.run.folder / LOG).open("ab") as log:
-        return Worker(job, Child(job, log))
-
-
-def _conclude(worker: Worker, stopping: bool) -> Ending:
-    ending = worker.ending or (
-        Ending(Outcome.INTERRUPTED) if stopping else Ending(Outcome.FAILED, worker.child.ending())
-    )
-    if ending.outcome != Outcome.FAILED:
-        return ending
-    worker.job.mark_failed()
-    return ending._replace(detail=f"{ending.detail} (see {worker.job.run.folder / LOG})")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from q2bench.campaign.child import STALL_SECONDS
 from q2bench.cli.console import Exit, file_errors, say
 from q2bench.errors import InputError
 from q2bench.names import counted
@@ -57,6 +58,9 @@ def run(
     threads: Annotated[
         int | None, Option(min=1, max=1024, help="Threads for each run.", show_default="auto", rich_help_panel=WHERE)
     ] = None,
+    stall_seconds: Annotated[
+        int, Option(min=1, metavar="N", help="A run that is silent this long is restarted.", rich_help_panel=WHERE)
+    ] = STALL_SECONDS,
 ) -> None:
     """Train every run of a suite that is not finished. After an interruption, the same command goes on."""
     from q2bench.campaign.campaign import Campaign
@@ -76,7 +80,7 @@ def run(
     if dry_run:
         _print_plan(campaign)
     else:
-        raise typer.Exit(_train(campaign, request, debug))
+        raise typer.Exit(_train(campaign, request, debug, stall_seconds))
 
 
 def _print_plan(campaign: "Campaign") -> None:
@@ -103,39 +107,26 @@ def _print_totals(campaign: "Campaign") -> None:
         say(f"{counted(len(campaign.blocked), 'run')} can be trained only with --overwrite.", "yellow")
 
 
-def _train(campaign: "Campaign", request: "Request", debug: bool) -> Exit:
-    from q2bench.campaign.job import Outcome
-    from q2bench.campaign.scheduler import stop_on_signals
-    from q2bench.cli.watchers import watch
-
-    slots = campaign.check_machine(request) if campaign.to_train else []
-    with file_errors("--results", campaign.folder.parent):
-        campaign.set_up()
+def _set_up(campaign: "Campaign") -> None:
+    campaign.set_up()
     _print_totals(campaign)
     for run in campaign.blocked:
         say(run.detail, "red")
-    outcomes: Counter[Outcome] = Counter()
-    interrupted = False
-    if slots:
-        devices, machine = ", ".join(dict.fromkeys(slot.device for slot in slots)), slots[0]
-        renderer = f"; rendering with {machine.backend.renderer}" if machine.backend.name != "off" else ""
-        say(f"{len(slots)} at once on {devices}, {counted(machine.threads, 'thread')} each{renderer}.")
-        if machine.device != "cpu" and machine.backend.is_software:
-            say("Frames are drawn on the CPU, which is far slower. Install the GPU driver's EGL library.", "yellow")
-        with watch(campaign.to_train, plain=debug) as watcher:
-            if debug:
-                campaign.debug(machine, watcher)
-            else:
-                with stop_on_signals() as stop, file_errors("--results", campaign.folder.parent):
-                    campaign.train(slots, watcher, stop)
-                interrupted = stop.is_set()
-        outcomes = watcher.outcomes()
-        if outcomes:
-            say(", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items()) + ".")
-    if interrupted:
-        say("Stopped. Run the same command to go on.")
-        return Exit.INTERRUPTED
-    say(f"Next: q2bench report {quote(str(campaign.folder))}")
-    return (
-        Exit.RUN_FAILED if campaign.blocked or outcomes[Outcome.FAILED] or outcomes[Outcome.INTERRUPTED] else Exit.DONE
-    )
+
+
+def _train(campaign: "Campaign", request: "Request", debug: bool, stall_seconds: float) -> Exit:
+    from q2bench.campaign.scheduler import stop_on_signals
+    from q2bench.cli.training import debug_runs, train_runs
+
+    slots = campaign.check_machine(request) if campaign.to_train else []
+    with file_errors("--results", campaign.folder.parent):
+        _set_up(campaign)
+    status = Exit.DONE
+    if slots and debug:
+        status = debug_runs(campaign, slots[0])
+    elif slots:
+        with stop_on_signals() as stop:
+            status = train_runs(campaign, slots, stop, stall_seconds)
+    if status != Exit.INTERRUPTED:
+        say(f"Next: q2bench report {quote(str(campaign.folder))}")
+    return status or (Exit.RUN_FAILED if campaign.blocked else Exit.DONE)

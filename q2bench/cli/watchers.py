@@ -19,7 +19,13 @@ from q2bench.training.progress import Progress
 
 HEARTBEAT_SECONDS = 60
 LINES_AROUND_TABLE = 8
-STYLES = {Outcome.FINISHED: "green", Outcome.FAILED: "red", Outcome.DIVERGED: "yellow", Outcome.INTERRUPTED: "yellow"}
+STYLES = {
+    Outcome.FINISHED: "green",
+    Outcome.FAILED: "red",
+    Outcome.NO_SPACE: "red",
+    Outcome.DIVERGED: "yellow",
+    Outcome.INTERRUPTED: "yellow",
+}
 
 
 @dataclass
@@ -70,6 +76,11 @@ class Watcher:
 
     def progressed(self, key: RunKey, progress: Progress) -> None:
         self.rows[key].advance(progress)
+
+    def put_back(self, key: RunKey, why: str) -> None:
+        row = self.rows[key]
+        row.state, row.speed, row.timed_from = "waiting", None, None
+        say(f"{key}: {why}.", "yellow")
 
     def ended(self, key: RunKey, ending: Ending) -> None:
         row = self.rows[key]

@@ -2,6 +2,8 @@
 
 import pickle
 import zipfile
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,57 +12,91 @@ import torch
 
 from q2bench.errors import InputError
 from q2bench.files import written_aside
+from q2bench.results import CHECKPOINT_STATE as STATE
 from q2bench.training.replay import Replay
 
 FORMAT_VERSION = 1
-STATE = "state.pt"
 SEGMENT_BYTES = 64 * 2**20
+Segment = tuple[int, int]
+"""The frame numbers [start, stop) of one file."""
+# What zipfile, NumPy and torch raise on broken bytes. Other errors of the system, such as a server's, may pass.
+_DAMAGE = (FileNotFoundError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, pickle.PickleError)
+
+
+class DamagedCheckpointError(InputError):
+    def __init__(self, folder: Path, cause: object) -> None:
+        super().__init__(f"{folder} is damaged ({cause}). Delete it to train this run from its start.")
 
 
 class Checkpoint:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._segments: list[tuple[int, int]] = []
-        """The frame numbers [start, stop) of each file that the last whole checkpoint uses."""
+    def __init__(self, folder: Path, replay: Replay, before_writing: Callable[[], None] = lambda: None) -> None:
+        self.folder, self._replay, self._before_writing = folder, replay, before_writing
+        self._per_segment = max(1, SEGMENT_BYTES // replay.frame_bytes)
+        self._saved: list[Segment] = []
+        """What the last whole checkpoint uses."""
+        self._written: list[Segment] = []
+        """What the next will use, so far."""
 
-    def exists(self) -> bool:
-        return (self.folder / STATE).exists()
+    def write_ahead(self) -> None:
+        """Write each segment as it fills, so that a save, which may have seconds only, finds little left to do."""
+        if self._replay.frames_added - (self._written[-1][1] if self._written else 0) >= self._per_segment:
+            self._write_new_frames()
+            self.sweep()
 
-    def save(self, state: dict[str, Any], replay: Replay) -> None:
-        """Only frames added since the last save are written. Until `state.pt` is replaced, that save stays whole."""
-        oldest = replay.oldest_frame
-        segments = [segment for segment in self._segments if segment[1] > oldest]
-        per_segment = max(1, SEGMENT_BYTES // replay.frame_bytes)
-        for start in range(segments[-1][1] if segments else oldest, replay.frames_added, per_segment):
-            stop = min(start + per_segment, replay.frames_added)
-            with written_aside(self._segment_path(start, stop)) as draft, draft.open("wb") as file:
-                np.savez(file, frames=replay.read_frames(start, stop))
-            segments.append((start, stop))
+    def save(self, state: dict[str, Any]) -> None:
+        """Until `state.pt` is replaced, the last checkpoint stays whole."""
+        self._write_new_frames()
+        self._before_writing()
         with written_aside(self.folder / STATE) as draft:
-            torch.save({"format_version": FORMAT_VERSION, "segments": segments, "state": state}, draft)
-        self._segments = segments
-        in_use = {self.folder / STATE, *(self._segment_path(*segment) for segment in segments)}
-        for stale in set(self.folder.iterdir()) - in_use:
-            stale.unlink()
+            torch.save({"format_version": FORMAT_VERSION, "segments": self._written, "state": state}, draft)
+        self._saved = list(self._written)
+        self.sweep()
 
-    def load(self, replay: Replay) -> dict[str, Any]:
-        """Fill `replay` with the saved frames, and return the saved state."""
+    def load(self) -> dict[str, Any]:
+        """Fill replay with the saved frames, and return the saved state."""
+        file = self.folder / STATE
         try:
-            with zipfile.ZipFile(self.folder / STATE) as archive:
-                if archive.testzip():  # torch.load does not look at the checksums.
-                    raise ValueError(f"{STATE} fails its checksum")
-            saved = torch.load(self.folder / STATE, map_location="cpu", weights_only=True)
+            _require_checksums(file)
+            saved = torch.load(file, map_location="cpu", weights_only=True)
             if saved["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{self.folder}: a newer Q2Bench wrote this checkpoint. Upgrade Q2Bench to resume it.")
-            self._segments = saved["segments"]
-            for start, stop in self._segments:
-                with np.load(self._segment_path(start, stop)) as segment:
-                    replay.write_frames(start, segment["frames"])
-        except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, pickle.PickleError) as error:
-            raise InputError(
-                f"{self.folder} is damaged ({error}). Delete it to train this run from its start."
-            ) from error
-        return saved["state"]
+            self._saved, self._written = saved["segments"], list(saved["segments"])
+            for start, stop in self._saved:
+                file = self._path((start, stop))
+                with np.load(file) as segment:
+                    frames = segment["frames"]
+                if frames.nbytes != (stop - start) * self._replay.frame_bytes:
+                    raise ValueError("it has the wrong size")
+                self._replay.write_frames(start, frames)
+            return saved["state"]
+        except _DAMAGE as error:
+            cause = "it holds more than data" if isinstance(error, pickle.PickleError) else error
+            raise DamagedCheckpointError(self.folder, f"{file.name}: {cause}") from error
 
-    def _segment_path(self, start: int, stop: int) -> Path:
-        return self.folder / f"frames-{start}-{stop}.npz"
+    def sweep(self) -> None:
+        """Remove what neither the last checkpoint nor the next one uses, such as the leavings of a killed save."""
+        self._before_writing()
+        in_use = {self.folder / STATE, *map(self._path, self._saved + self._written)}
+        for stale in set(self.folder.glob("*")) - in_use:
+            with suppress(OSError):  # NFS keeps a file that is open elsewhere under a name that cannot be removed.
+                stale.unlink()
+
+    def _write_new_frames(self) -> None:
+        oldest, added = self._replay.oldest_frame, self._replay.frames_added
+        self._written = [segment for segment in self._written if segment[1] > oldest]
+        for start in range(self._written[-1][1] if self._written else oldest, added, self._per_segment):
+            segment = start, min(start + self._per_segment, added)
+            self._before_writing()
+            with written_aside(self._path(segment)) as draft, draft.open("wb") as file:
+                np.savez(file, frames=self._replay.read_frames(*segment))
+            self._written.append(segment)
+
+    def _path(self, segment: Segment) -> Path:
+        return self.folder / f"frames-{segment[0]}-{segment[1]}.npz"
+
+
+def _require_checksums(path: Path) -> None:
+    """torch.load does not look at them."""
+    with zipfile.ZipFile(path) as archive:
+        if archive.testzip():
+            raise ValueError("it fails its checksum")

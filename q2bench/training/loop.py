@@ -1,7 +1,7 @@
 """One run from its first step, or its checkpoint, to its last."""
 
+import json
 import math
-import shutil
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -15,8 +15,19 @@ from q2bench.agent.build import save_agent
 from q2bench.clips.store import ClipSet
 from q2bench.config import Background, RunSpec
 from q2bench.envs.env import Env
-from q2bench.results import AGENT, CHECKPOINT, RECORD, TENSORBOARD, Evaluations, Record, Status, write_record
-from q2bench.training.checkpoint import Checkpoint
+from q2bench.results import (
+    AGENT,
+    CHECKPOINT,
+    RECORD,
+    TENSORBOARD,
+    Evaluations,
+    Record,
+    Status,
+    has_checkpoint,
+    remove_checkpoint,
+    write_record,
+)
+from q2bench.training.checkpoint import Checkpoint, DamagedCheckpointError
 from q2bench.training.episode import DivergedError
 from q2bench.training.evaluation import Evaluator, crosses_grid, evaluation_is_due
 from q2bench.training.learner import Learner
@@ -49,13 +60,8 @@ class Run:
         supervisor: Supervisor,
         resources: ExitStack,
     ) -> None:
-        self.spec, self.settings, self.record, self.folder, self.supervisor = (
-            spec,
-            spec.settings,
-            record,
-            folder,
-            supervisor,
-        )
+        self.spec, self.settings, self.supervisor = spec, spec.settings, supervisor
+        self.record, self.folder = record, folder
         self.began = self.saved_at = time.monotonic()
         self.told_at = -math.inf
 
@@ -67,12 +73,13 @@ class Run:
         self.evaluator = evaluator_on(spec.background)
         self.further_evaluators = {background.name: evaluator_on(background) for background in spec.eval_backgrounds}
         self.means = Means()
-        self.checkpoint = Checkpoint(folder / CHECKPOINT)
-        if self.checkpoint.exists():
+        self.checkpoint = Checkpoint(folder / CHECKPOINT, self.learner.replay, supervisor.confirm)
+        if resumes := has_checkpoint(folder):
             self._resume()
+        self.checkpoint.sweep()
         # What the record holds beyond the checkpoint will happen again.
         repeat = self.settings.env.action_repeat
-        record.keep(lambda step: evaluation_is_due(self.settings, step // repeat), up_to=self.step)
+        record.keep(lambda step: evaluation_is_due(self.settings, step // repeat), up_to=self.step if resumes else -1)
         self.board: Any = None
         if self.settings.log.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
@@ -85,6 +92,7 @@ class Run:
 
     def complete(self) -> None:
         self._write_record(Status.RUNNING)
+        (self.folder / AGENT).unlink(missing_ok=True)  # Of an earlier end, which this run now goes past.
         try:
             self._evaluate_if_due()
             while self.learner.agent_steps < self.settings.agent_steps:
@@ -93,20 +101,22 @@ class Run:
                 self._evaluate_if_due()
                 if time.monotonic() - self.saved_at >= self.settings.train.checkpoint_seconds:
                     self._save(Status.RUNNING)
+                self.checkpoint.write_ahead()
             _require_finite(self.means.peek())
         except _StopRequestedError:
             self._save(Status.INTERRUPTED)
             return
         except DivergedError as error:
             print(f"Diverged at step {self.step}: {error}.")
-            self._write_record(Status.DIVERGED)
+            self._write_record(Status.DIVERGED, str(error))
         else:
+            self.supervisor.confirm()
             save_agent(self.learner.agent, self.spec, self.folder / AGENT)
             if self.settings.train.keep_checkpoint:
                 self._save(Status.RUNNING)
             self._write_record(Status.FINISHED)
         if not self.settings.train.keep_checkpoint:
-            shutil.rmtree(self.checkpoint.folder, ignore_errors=True)
+            remove_checkpoint(self.folder)
 
     def _train_one_step(self) -> None:
         scalars, episode_return = self.learner.step()
@@ -159,22 +169,34 @@ class Run:
         if self.board:
             self.board.add_scalar(tag, value, self.step)
 
-    def _write_record(self, status: Status) -> None:
-        self.record.status, self.record.step = status, self.step
-        write_record(self.record, self.folder / RECORD)
+    def _write_record(self, status: Status, reason: str = "") -> None:
+        record = self.record
+        record.status, record.reason = status, reason
+        record.step, record.seconds = self.step, time.monotonic() - self.began
+        self.supervisor.confirm()
+        write_record(record, self.folder / RECORD)
 
     def _save(self, status: Status) -> None:
         # The record first: on resuming it can be cut back to the checkpoint, but not filled in.
         self._write_record(status)
-        state = {"learner": self.learner.state(), "means": self.means.state(), "seconds": time.monotonic() - self.began}
-        self.checkpoint.save(state, self.learner.replay)
+        run = {"run": self._fingerprint(), "step": self.step, "seconds": self.record.seconds}
+        self.checkpoint.save({**run, "learner": self.learner.state(), "means": self.means.state()})
         self.saved_at = time.monotonic()
 
     def _resume(self) -> None:
-        state = self.checkpoint.load(self.learner.replay)
+        state = self.checkpoint.load()
+        # Both come of copying a folder while it is written, or of piecing one together from backups.
+        if state["run"] != self._fingerprint():
+            raise DamagedCheckpointError(self.checkpoint.folder, "it is another run's")
+        if state["step"] > self.record.step:
+            raise DamagedCheckpointError(self.checkpoint.folder, f"it is ahead of {RECORD}")
         self.learner.restore(state["learner"])
         self.means.restore(state["means"], self.learner.agent.device)
-        self.began -= state["seconds"]
+        self.saved_at = time.monotonic()
+        self.began = self.saved_at - state["seconds"]
+
+    def _fingerprint(self) -> str:
+        return json.dumps([self.spec.key.task, self.spec.key.seed, self.record.identity], sort_keys=True)
 
 
 def _require_finite(means: Mapping[str, float]) -> None:

@@ -18,3 +18,5 @@ class Supervisor:
     tell: Callable[[Progress], None] = lambda progress: None
     stop: threading.Event = field(default_factory=threading.Event)
     """Once set, the run saves a checkpoint and returns."""
+    confirm: Callable[[], None] = lambda: None
+    """Called before each write. It raises if the run is no longer this process's to write."""
