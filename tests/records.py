@@ -76,8 +76,8 @@ def notes_of(report):
     return " ".join([*report.notes, *(n for b in report.backgrounds for finding in b.findings for n in finding.notes)])
 
 
-def command(*arguments):
+def command(*arguments, status=0):
     """What a command prints, without the cost of a process. Bad input raises its InputError."""
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == status, result.output
     return result.output

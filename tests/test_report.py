@@ -90,7 +90,7 @@ def test_an_unfinished_campaign_compares_shared_tasks_and_says_what_is_missing()
         assert note in notes_of(report)
     page = Contents(report, Path()).page()
     assert "cheetah-run/cars/dbc/seed-0</th><td>not started" in page
-    assert 'q2</th><td>0</td><td>none <span class="quiet">1 missing' in page
+    assert 'q2</th><td>1 (0)</td><td>none <span class="quiet">1 missing' in page
 
 
 def test_before_any_comparison_is_complete_the_latest_possible_step_is_used():

@@ -12,11 +12,12 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from q2bench import load_results
+from q2bench.errors import InputError
 from q2bench.report.output import write_files
 from q2bench.report.rerun import rerun_suite
 from q2bench.report.scores import load_suites
 from q2bench.report.styles import method_styles
-from q2bench.report.text import slugs
+from q2bench.report.text import as_latex, slugs
 from q2bench.results import Evaluations, Record, Status, write_record
 from q2bench.suite.resolve import load_suite
 from tests.helpers import tiny_suite, write
@@ -102,6 +103,7 @@ def test_the_page_works_alone_and_offline(folder):
 @needs("pdflatex", "pdftotext")
 def test_the_tables_compile_with_names_as_text(folder):
     inputs = "".join(f"\\input{{{shutil.copy(path, '.')}}}\n\n" for path in sorted(folder.glob("tables/*.tex")))
+    inputs += as_latex("".join(map(chr, [*range(32, 127), *range(160, 0x400), *range(0x2010, 0x2200), 0x6F22])))
     preamble = r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=60cm"
     write("paper.tex", preamble + r"\begin{document}" + inputs + r"\end{document}")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], capture_output=True, errors="replace")
@@ -139,6 +141,9 @@ def test_an_earlier_reports_files_go_and_the_users_own_stay():
     write("out/figures/mine.png", "")
     write_files({"index.html": b"new"}, Path("out"))
     assert {path.name for path in Path("out").rglob("[!.]*.*")} == {"mine.png", "index.html"}
+    write("mine/suite.yaml", "tasks: [walker-walk]")
+    with pytest.raises(InputError, match=r"suite\.yaml is not from an earlier report"):
+        write_files({"index.html": b"", "suite.yaml": b""}, Path("mine"))
 
 
 def test_names_become_distinct_file_names_inside_the_folder():

@@ -152,7 +152,8 @@ def test_external_methods_join_a_suite_and_are_never_pooled_with_its_own():
     assert "with settings unknown: SAC (external)" in notes_of(report)
 
 
-def test_too_many_methods_are_refused():
-    write("a.csv", "agent,step,reward\n" + "".join(f"m{n},1,1\n" for n in range(101)))
-    with pytest.raises(InputError, match="101 methods, and a report holds 100"):
+@pytest.mark.parametrize("axis", ["task", "background", "method", "seed"])
+def test_too_many_are_refused(axis):
+    write("a.csv", f"{axis},step,reward\n" + "".join(f"{n},1,1\n" for n in range(501)))
+    with pytest.raises(InputError, match=f"501 {axis}s, and a report holds"):
         report_of("a.csv")

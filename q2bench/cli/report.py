@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from q2bench.cli import agents
 from q2bench.cli.choices import Exclude, Labels, Only, labels_from, method_named, selected
 from q2bench.cli.console import console, file_errors, say
 from q2bench.errors import InputError, located
@@ -62,14 +63,18 @@ def report(
         raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet. Let one train.{damaged}")
     baseline = baseline and method_named(baseline, _methods(suites), "--baseline")
     reports = [analyse(suite, steps, reps, baseline, labels) for suite in evaluated]
+    with file_errors("--out", out):
+        pages = [write_report(each, out / each.suite.name) for each in reports]
     for suite in suites:
         if suite.runs() and not any(suite is each for each in evaluated):
             say(f"{suite.name}: no run has an evaluation yet, so it has no report.", "yellow")
-    for each in reports:
+    for each, page in zip(reports, pages, strict=True):
         _print(each)
-        with file_errors("--out", out):
-            page = write_report(each, out / each.suite.name)
         say(f"Report: {page.absolute()}")
+
+
+app.command()(agents.evaluate)
+app.command()(agents.embed)
 
 
 def _methods(suites: Sequence["SuiteResults"]) -> list[str]:

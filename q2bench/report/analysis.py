@@ -1,5 +1,6 @@
 """Everything that one suite's report says, before any of it is drawn or written."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,8 @@ from q2bench.report.curves import Curve, is_further, trained_on
 from q2bench.report.scores import SuiteResults, refuse_mixed_settings
 from q2bench.report.verdict import verdict
 
-MAX_METHODS, MAX_TASKS, MAX_BACKGROUNDS = 100, 200, 50
+MAX_METHODS, MAX_TASKS, MAX_BACKGROUNDS, MAX_SEEDS = 100, 200, 50, 500
+MAX_RESAMPLED_SCORES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def analyse(
     suite: SuiteResults, steps: Sequence[int], reps: int, baseline: str | None = None, labels: Mapping[str, str] = {}
 ) -> Report:
     """With no `steps`, report on the suite's last step, or on the latest that an unfinished campaign allows."""
-    _refuse_too_many(suite)
+    _refuse_too_many(suite, reps)
     refuse_mixed_settings(suite)
     curves, methods = suite.curves(), suite.names("method")
     if steps and max(steps) > (furthest := max(curve.end for curve in curves)):
@@ -118,10 +120,22 @@ def _task_curves(suite: SuiteResults, curves: list[Curve], step: int, reps: int)
     return {task: by_method for task, by_method in found.items() if by_method}
 
 
-def _refuse_too_many(suite: SuiteResults) -> None:
+def _refuse_too_many(suite: SuiteResults, reps: int) -> None:
     for axis, limit in (("method", MAX_METHODS), ("task", MAX_TASKS), ("background", MAX_BACKGROUNDS)):
         if (count := len(suite.names(axis))) > limit:
             raise InputError(
                 f"{suite.name} has {count:,} {axis}s, and a report holds {limit} at most. Choose some with --only, "
                 f"or name a score file's {axis} with --column."
             )
+    keys = [*suite.records, *(curve.key for curve in suite.external)]
+    ((cell, seeds),) = Counter(key[:3] for key in keys).most_common(1)
+    if seeds > MAX_SEEDS:
+        raise InputError(
+            f"{'/'.join(cell)} has {seeds:,} seeds, and a report holds {MAX_SEEDS} at most. Are they runs? "
+            "Name a score file's seed with --column."
+        )
+    runs = max(Counter(key[1:3] for key in keys).values())
+    if reps * runs > MAX_RESAMPLED_SCORES:
+        raise InputError(
+            f"--reps {reps}: too many for {runs:,} runs of a method. Give {MAX_RESAMPLED_SCORES // runs} at most."
+        )

@@ -52,14 +52,14 @@ class Chart:
     def csv(self) -> bytes:
         if self.form == "curves":
             points = (
-                (panel.title, method, *point)
+                (panel.title, panel.x, method, *point)
                 for panel in self.panels
                 for method, (x, y) in panel.bands.items()
                 for point in zip(np.asarray(x).tolist(), *(each.tolist() for each in y), strict=True)
             )
-            return as_csv(["panel", "method", "x", *Estimate._fields], points)
-        rows = ((p.title, m, *map(float, estimate)) for p in self.panels for m, estimate in p.estimates.items())
-        return as_csv(["over" if self.form == "matrix" else "panel", "method", *Estimate._fields], rows)
+            return as_csv(["panel", "x_label", "method", "x", *Estimate._fields], points)
+        rows = ((p.title, p.x, m, *map(float, estimate)) for p in self.panels for m, estimate in p.estimates.items())
+        return as_csv(["panel", "x_label", "method", *Estimate._fields], rows)
 
     def for_page(self, index_of: Mapping[str, int]) -> dict[str, Any]:
         """As JSON, with methods by their index and numbers cut to what a screen shows."""
@@ -124,11 +124,16 @@ def of_comparison(report: Report, comparison: Comparison, slug: str) -> Iterator
     yield intervals("optimality-gap", f"The mean shortfall from a score of 1, {at}.", gap)
     if hours := diagnostics.hours(comparison, report.suite.records, report.reps):
         caption = f"A run's mean wall time to step {comparison.step:,}, with its evaluations, on its own machine."
-        yield intervals("wall-time", caption, Panel(background, "Wall time (hours)", estimates=hours, reference=0))
+        unit, factor = ("hours", 1) if any(each.value > 1 for each in hours.values()) else ("minutes", 60)
+        times = {method: Estimate(*np.multiply(each, factor)) for method, each in hours.items()}
+        yield intervals("wall-time", caption, Panel(background, f"Wall time ({unit})", estimates=times, reference=0))
     if len(ranking) > 2:
         pairs = comparison.improvements
+        over = "Probability of improvement over the panel's method"
         even = 0.5 if comparison.sample.seeds >= FEW_SEEDS else None
-        columns = [Panel(y, "", estimates={x: pairs[x, y] for x in ranking if x != y}, reference=even) for y in ranking]
+        columns = [
+            Panel(y, over, estimates={x: pairs[x, y] for x in ranking if x != y}, reference=even) for y in ranking
+        ]
         caption = f"The probability that the row's method beats the column's, {at}."
         caption += " Bold: its interval excludes 0.5." if even else ""
         yield Chart(f"pairs-{name}", "matrix", caption, columns)

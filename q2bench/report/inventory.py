@@ -32,22 +32,28 @@ def _seeds(report: Report) -> Iterator[Table]:
 
     def cell(task: str, background: str, method: str) -> Cell:
         keys = cells.get((task, background, method), [])
-        seeds = _ranges(key.seed for key in keys if key in reached)
+        seeds = [key.seed for key in keys if key in reached]
         lost, short = len(diverged.intersection(keys)), len(set(keys) - reached)
         faults = [f"{count} {what}" for count, what in ((short, "missing"), (lost, "diverged")) if count]
-        return Cell(seeds or ("none" if keys else "–"), ", ".join(faults))
+        return Cell(f"{len(seeds)} ({_ranges(seeds)})" if seeds else "none" if keys else "–", ", ".join(faults))
 
     for background in suite.names("background"):
         tasks = list(dict.fromkeys(task for task, own, _ in cells if own == background))
         methods = [method for method in report.labels if any((task, background, method) in cells for task in tasks)]
         rows = [[Cell(report.labels[m]), *(cell(task, background, m) for task in tasks)] for m in methods]
-        yield Table("", f"The seeds with a score at step {step:,} on {background}", ["Method", *tasks], rows, methods)
+        yield Table(
+            "",
+            f"How many seeds, and which, have a score at step {step:,} on {background}",
+            ["Method", *tasks],
+            rows,
+            methods,
+        )
 
 
 def _ranges(numbers: Iterable[int]) -> str:
     """0–3, 7"""
-    found = sorted(numbers)
-    starts, ends = ([n for n in found if n + side not in found] for side in (-1, 1))
+    found = set(numbers)
+    starts, ends = ([n for n in sorted(found) if n + side not in found] for side in (-1, 1))
     return ", ".join(str(a) if a == b else f"{a}–{b}" for a, b in zip(starts, ends, strict=True))
 
 

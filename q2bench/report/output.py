@@ -6,9 +6,11 @@ from pathlib import Path
 
 import jinja2
 
+from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.report import charts, figures, tables
 from q2bench.report.analysis import Report
+from q2bench.report.curves import is_further
 from q2bench.report.inventory import inventory
 from q2bench.report.rerun import rerun_suite
 from q2bench.report.scores import PAGE, SCORES
@@ -41,14 +43,23 @@ def write_report(report: Report, folder: Path) -> Path:
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> None:
     """What an earlier report wrote here and this one does not would pass for this one's, and goes. Nothing else."""
-    listing = folder / LIST_OF_FILES
-    earlier = set(listing.read_text(encoding="utf-8").splitlines()) if listing.exists() else set()
-    for name, content in {**files, LIST_OF_FILES: "\n".join(files).encode()}.items():
+
+    def write(name: str, content: bytes) -> None:
         with written_aside(folder / name) as draft:
             draft.write_bytes(content)
+
+    listing = folder / LIST_OF_FILES
+    earlier = set(listing.read_text(encoding="utf-8").splitlines()) if listing.exists() else set()
+    if not earlier and not all((folder / name).exists() for name in (PAGE, SCORES)):
+        for path in (folder / name for name in files if (folder / name).exists()):
+            raise InputError(f"{path} is not from an earlier report, and would be replaced. Choose another --out.")
+    write(LIST_OF_FILES, "\n".join(sorted(earlier | files.keys())).encode())
+    for name, content in files.items():
+        write(name, content)
     for path in (*folder.glob("*"), *folder.glob("*/*")):
         if path.relative_to(folder).as_posix() in earlier - files.keys():
             path.unlink()
+    write(LIST_OF_FILES, "\n".join(files).encode())
 
 
 class Contents:
@@ -89,6 +100,7 @@ class Contents:
             data=data,
             index_of=index_of,
             scope=charts.scope,
+            is_further=is_further,
             inventory=inventory(self.report),
             version=version("q2bench"),
         )

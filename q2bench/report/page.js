@@ -33,8 +33,8 @@ function cut(label, room) {
 
 function asTick(value) {
   const size = Math.abs(value);
-  if (size >= 1e9 || (size && size < 0.002)) return Number(value.toPrecision(3)).toExponential();
-  return value.toLocaleString("en", { notation: size > 1000 ? "compact" : "standard", maximumSignificantDigits: 4 });
+  if (size >= 1e9 || (size && size < 0.00099)) return Number(value.toPrecision(3)).toExponential();
+  return value.toLocaleString("en", { notation: size >= 1000 ? "compact" : "standard", maximumSignificantDigits: 4 });
 }
 function asValue(value) {
   const size = Math.abs(value);

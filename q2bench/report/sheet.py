@@ -14,7 +14,7 @@ from q2bench.report.spellings import COLUMNS, bare
 from q2bench.tasks import EPISODE_STEPS
 
 MAX_FILE_BYTES = 200_000_000
-MAX_STEP = 10**15
+MAX_NUMBER = 10**15
 HEADER_WITHIN = 50
 SEPARATORS = ",;\t|"
 MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
@@ -81,7 +81,7 @@ class Sheet:
                 readings.append({role: [v for v in column if v is not None] for role, column in reading.items()})
         if not readings:
             row, role = max(faults)
-            wanted = "a whole number from 0 up" if role == "step" else "a number in the form of those above it"
+            wanted = "a whole number from 0 up" if role == "step" else "a number, or not written as the others are"
             raise InputError(
                 f"{self.path}:{self.lines[row]}: the {role} is '{cells[role][row]}', which is not {wanted}. "
                 "Correct it, or remove the row."
@@ -147,5 +147,5 @@ def _number(cell: str, mark: str, role: str) -> float | None:
         value = float((cell.replace(match[1], digits, 1) if digits else cell).replace(",", "."))
     except ValueError:
         return None
-    fits = math.isfinite(value) if role == "return" else 0 <= value < MAX_STEP and value.is_integer()
+    fits = abs(value) < MAX_NUMBER and (role == "return" or (value >= 0 and value.is_integer()))
     return value if fits else None

@@ -23,6 +23,7 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "[": "{[}",
     "*": "{*}",
 }
+_SET_BY_PDFLATEX = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœłčšžńśğÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝŒŁČŠŽ¹²³°±×µ·–—’→"
 # pdfLaTeX has these letters in mathematics only.
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
@@ -59,7 +60,13 @@ def from_csv(cell: str) -> str:
 
 
 def as_latex(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", "".join(_LATEX.get(letter, letter) for letter in text))
+    def spelled(letter: str) -> str:
+        if letter in _LATEX or letter.isascii() or letter in _SET_BY_PDFLATEX:
+            return _LATEX.get(letter, letter)
+        # XeLaTeX and LuaLaTeX take any letter. pdfLaTeX would stop at it.
+        return rf"\ifdefined\Umathcode {letter}\else ?\fi{{}}"
+
+    return re.sub(r"-(?=-)", "-{}", "".join(map(spelled, text)))
 
 
 def as_markdown(text: str) -> str:

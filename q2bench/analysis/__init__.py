@@ -1,0 +1,1 @@
+"""Saved agents: scoring them on other backgrounds, and looking at their latents."""

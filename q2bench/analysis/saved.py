@@ -1,0 +1,148 @@
+"""Finding finished runs, and what their records say about how to play them again. Nothing here loads torch."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from q2bench.clips.store import ClipSet, open_clip_set
+from q2bench.config import Background, MethodCode, RunKey, RunSpec, Settings
+from q2bench.envs import gl
+from q2bench.errors import InputError
+from q2bench.files import files_below
+from q2bench.methods.registry import BUILT_INS
+from q2bench.names import HELD_OUT
+from q2bench.results import AGENT, RECORD, DamagedRecordError, Record, Status, read_record
+from q2bench.suite.backgrounds import background_named
+from q2bench.tasks import TASKS
+from q2bench.training import process
+
+PLAIN_SAC = MethodCode("sac", "")
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    folder: Path
+    record: Record
+
+    @property
+    def key(self) -> RunKey:
+        return self.record.key
+
+    @property
+    def suite_folder(self) -> Path:
+        return self.folder.parents[len(RunKey._fields) - 1]
+
+    @property
+    def has_agent(self) -> bool:
+        return self.record.status == Status.FINISHED and (self.folder / AGENT).is_file()
+
+    @property
+    def is_built_in(self) -> bool:
+        """A user's class may be called `sac` too, but its version is a hash."""
+        return self.record.config["use"] in BUILT_INS and self.record.identity["method_version"].startswith("revision")
+
+    @property
+    def spec(self) -> RunSpec:
+        """The run with plain SAC in place of its method, which acting does not need."""
+        config = self.record.config
+        try:
+            settings = Settings.model_validate({section: config[section] for section in Settings.model_fields})
+            background = Background(name=self.key.background, **config["background_options"])
+        except ValidationError as invalid:
+            setting = ".".join(map(str, invalid.errors()[0]["loc"]))
+            raise InputError(
+                f"{self.folder}: this release cannot play the run's {setting}. Upgrade Q2Bench."
+            ) from invalid
+        if self.key.task not in TASKS:
+            raise InputError(f"{self.folder}: this release has no task '{self.key.task}'. Upgrade Q2Bench.")
+        return RunSpec(self.key, settings, background, PLAIN_SAC, {}, frozenset())
+
+    def code(self) -> MethodCode:
+        """The method itself. Loading a user's runs their code: the file that was stored beside the results."""
+        use, version = self.record.config["use"], self.record.identity["method_version"]
+        if self.is_built_in or ":" in use:
+            return MethodCode(use, version)
+        for source in sorted((self.suite_folder / "methods" / version[:12]).glob("*.py")):
+            return MethodCode(f"{source}:{use}", version, source.read_bytes())
+        raise InputError(f"{self.suite_folder}: the code of {self.key.method} is not in methods/{version[:12]}/.")
+
+
+def find_runs(path: Path) -> tuple[list[SavedRun], list[str]]:
+    """The runs at or below `path`, and what is wrong with those that cannot be read."""
+    files = [
+        file for file in files_below(path.resolve()) if file.name == RECORD and len(file.parents) > len(RunKey._fields)
+    ]
+    if not files:
+        cause = f"it holds no {RECORD}" if path.is_dir() else "there is no such folder"
+        raise InputError(f"{path}: {cause}. Give the folder that `q2bench run` wrote to, or one inside it.")
+    runs, damaged = [], []
+    for file in files:
+        try:
+            runs.append(SavedRun(file.parent, read_record(file)))
+        except DamagedRecordError as error:
+            damaged.append(str(error))
+    return sorted(runs, key=lambda run: (run.suite_folder, run.key.seed, run.key)), damaged
+
+
+class Scenery:
+    """Backgrounds by name, with their clips. A name means what it meant when the suite trained."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.clip_sets: dict[str, ClipSet] = {}
+        self._first_run_on = cache(_first_run_on_each_background)
+
+    def named(self, name: str, run: SavedRun) -> Background:
+        """Refused if `run` could not be played on it."""
+        trained = self._first_run_on(run.suite_folder) | {run.key.background: run}
+        background = background_named(name, [each.spec.background for each in trained.values()])
+        _refuse_if_states_differ(run.spec, background)
+        if background.is_video:
+            self._open(background.source)
+            if earlier := trained.get(background.name.removesuffix(HELD_OUT)):
+                source = earlier.spec.background.source
+                if self._open(source).hash != earlier.record.identity["background_source"]:
+                    raise InputError(
+                        f"{self.folder}: the clip set '{source}' is not the one that {earlier.key} trained on. "
+                        "Give that one's folder with --backgrounds, or give this set another name."
+                    )
+        return background
+
+    def identity(self, background: Background) -> dict[str, object]:
+        """What decides its pictures."""
+        source = self.clip_sets[background.source].hash if background.is_video else background.source
+        return background.model_dump(exclude={"name"}, exclude_defaults=True) | {"source": source}
+
+    def _open(self, source: str) -> ClipSet:
+        if source not in self.clip_sets:
+            self.clip_sets[source] = open_clip_set(self.folder, source)
+        return self.clip_sets[source]
+
+
+def prepare_to_play(runs: Iterable[SavedRun], filming: bool = False) -> None:
+    """Set this process up, on the CPU. Call it before importing what plays."""
+    renders = any(run.spec.settings.env.observation == "pixels" or run.key.task == "quadruped-escape" for run in runs)
+    process.prepare(process.Machine("cpu", 1, gl.choose() if renders or filming else gl.NO_RENDERING))
+
+
+def _first_run_on_each_background(suite_folder: Path) -> dict[str, SavedRun]:
+    found: dict[str, SavedRun] = {}
+    for file in sorted(suite_folder.glob(f"[!.]*/*/*/*/{RECORD}")):
+        if (background := file.parents[2].name) not in found:
+            with suppress(DamagedRecordError):
+                found[background] = SavedRun(file.parent, read_record(file))
+    return found
+
+
+def _refuse_if_states_differ(spec: RunSpec, background: Background) -> None:
+    if spec.settings.env.observation == "pixels":
+        return
+    remedy = "Leave it out with --exclude"
+    if background.source not in ("clean", "noise"):
+        raise InputError(f"{spec.key} sees states, and the background '{background.name}' needs pixels. {remedy}.")
+    if background.extra_state_dims != spec.background.extra_state_dims:
+        raise InputError(f"{spec.key} sees states, which on '{background.name}' have another width. {remedy}.")
