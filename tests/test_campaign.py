@@ -5,8 +5,7 @@ import os
 import pty
 import re
 import subprocess
-import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -31,48 +30,7 @@ from tests.helpers import (
     write,
     write_video,
 )
-
-CELL = Path("results/tiny/cartpole-swingup/clean")
-TROUBLE = """
-    import os, signal
-    from q2bench.methods.api import Method, Objective
-
-    class Raises(Method):
-        calls = 0
-
-        def objectives(self):
-            return [Objective("mine", self.loss, shapes_encoder=True)]
-
-        def loss(self, batch):
-            self.calls += 1
-            if self.calls == 15:  # Well past the contract check.
-                self.fail()
-            return batch.z.square().mean(), {}
-
-        def fail(self):
-            raise ValueError("my own mistake")
-
-    class Dies(Raises):
-        def fail(self):
-            os.kill(os.getpid(), signal.SIGKILL)
-"""
-
-
-@contextmanager
-def started(*arguments, **options):
-    command = subprocess.Popen([*COMMAND, *map(str, arguments)], **{"env": USER_ENVIRONMENT, "text": True} | options)
-    with command:
-        try:
-            yield command
-        finally:
-            command.kill()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+from tests.processes import CELL, TROUBLE, started
 
 
 def states(*settings):
@@ -136,24 +94,11 @@ def test_bad_input_gets_one_message_before_anything_is_written(arguments, enviro
     assert [path.name for path in Path().iterdir()] == ["tiny.yaml"]
 
 
-def test_a_failed_run_does_not_stop_the_others():
-    write("trouble.py", TROUBLE)
-    suite = tiny_suite(methods="./trouble.py:Raises, ./trouble.py:Dies, sac")
-    output = q2bench("run", suite, "--set", "env.observation=state", status=1).stdout
-    assert "Raises/seed-0: failed, ValueError: my own mistake" in output
-    assert "Dies/seed-0: failed, it was killed" in output
-    assert 'trouble.py", line 17' in (CELL / "Raises/seed-0/log.txt").read_text()
-    found = [read_record(CELL / method / "seed-0/run.h5") for method in ("Raises", "Dies", "sac")]
-    assert [record.status for record in found] == [Status.FAILED, Status.FAILED, Status.FINISHED]
-    assert found[1].eval.step == [0, 1000]
-    assert states("env.observation=state") == ["unfinished", "unfinished", "finished"]
-
-
 def test_debug_trains_in_the_commands_own_process():
     write("trouble.py", TROUBLE)
     command = [*COMMAND, "run", tiny_suite(methods="./trouble.py:Raises"), "--debug"]
     done = subprocess.run(command, capture_output=True, text=True, env=USER_ENVIRONMENT)
-    assert re.search(r'(?s)cli/run\.py.*trouble\.py", line 17.*my own mistake', done.stderr)
+    assert re.search(r'(?s)cli/run\.py.*trouble\.py", line \d+, in fail.*my own mistake', done.stderr)
 
 
 def test_other_settings_are_refused_until_overwrite_which_keeps_the_old_run():

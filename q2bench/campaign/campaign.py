@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from q2bench.campaign import scheduler
+from q2bench.campaign import scheduler, space
+from q2bench.campaign.claim import Claims
 from q2bench.campaign.job import Job
 from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, set_up_folder, supersede
 from q2bench.campaign.preflight import Preflight, choose_backend
 from q2bench.campaign.resources import Request
 from q2bench.clips.store import clip_set_path, open_clip_set
+from q2bench.envs.gl import NO_RENDERING, Backend
 from q2bench.errors import InputError
 from q2bench.suite.resolve import Suite
 from q2bench.training.process import Machine
@@ -56,12 +58,30 @@ class Campaign:
     def to_train(self) -> list[PlannedRun]:
         return [run for run in self.runs if not run.is_done and (self.overwrite or not run.needs_overwrite)]
 
-    def check_machine(self, request: Request) -> list[Machine]:
-        """The last checks. Returns a slot for each run that may train at once."""
+    def choose_backend(self) -> Backend:
+        return choose_backend([run.spec for run in self.to_train])
+
+    def preflight(self, backend: Backend) -> int:
+        """Try each task and each of the user's methods. Returns the number of GPUs."""
         one_of_each_cell = list({run.spec.key[:3]: run.spec for run in self.to_train}.values())
-        preflight = Preflight(self.suite.path, one_of_each_cell, choose_backend(one_of_each_cell))
-        gpu_count = preflight.in_child()
-        return request.slots(self.suite.runs, gpu_count, preflight.backend)
+        return Preflight(self.suite.path, one_of_each_cell, backend).in_child()
+
+    def check_machine(self, request: Request) -> list[Machine]:
+        """Returns a slot for each run that may train at once."""
+        backend = self.choose_backend()
+        return request.slots(self.suite.runs, self.preflight(backend), backend)
+
+    def check_space(self, slots: list[Machine]) -> None:
+        """Runs that another command holds are its concern."""
+        owner_of = Claims(self.folder).owners()
+        if runs := [run for run in self.to_train if not owner_of(run.spec.key)]:
+            space.require_memory(runs, slots)
+            space.require_disk(runs, len(slots), self.folder)
+
+    def mark_failed(self, reason: str) -> None:
+        """For runs that could not even start."""
+        for run in self.to_train:
+            self._job(run, Machine("cpu", 1, NO_RENDERING)).mark_failed(reason)
 
     def set_up(self) -> None:
         set_up_folder(self.suite, self.folder)

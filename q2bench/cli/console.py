@@ -1,6 +1,6 @@
 """What every command shares: its exit statuses and its way of printing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
@@ -37,3 +37,19 @@ def file_errors(option: str, folder: Path) -> Iterator[None]:
         raise InputError(
             f"{option} {folder}: {cause}. Check the path, its permissions and the disk's space."
         ) from error
+
+
+def print_columns(rows: Sequence[Sequence[str]]) -> None:
+    """Plain columns, then an empty line. Rich takes seconds over a table of thousands of rows."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    print("\n".join(lines), end="\n\n", flush=True)
+
+
+def duration(seconds: float) -> str:
+    """As an estimate deserves."""
+    if seconds >= 2 * 86_400:
+        return f"{seconds / 86_400:,.1f} days"
+    if seconds >= 2 * 3600:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"

@@ -1,12 +1,45 @@
 """Training a campaign's runs on this machine, and saying how it went."""
 
+from collections import Counter
+from shlex import quote
+
 from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.job import Outcome
-from q2bench.campaign.scheduler import Stop
+from q2bench.campaign.scheduler import Stop, stop_on_signals
 from q2bench.cli.console import Exit, say
 from q2bench.cli.watchers import Watcher, watch
 from q2bench.names import counted
 from q2bench.training.process import Machine
+
+
+def print_totals(campaign: Campaign) -> None:
+    done = sum(run.is_done for run in campaign.runs)
+    total = counted(len(campaign.runs), "run")
+    say(f"{campaign.suite.name}: {total}, {len(campaign.to_train):,} to train, {done:,} done.")
+    if campaign.to_supersede:
+        kinds = ", ".join(f"{n} {state}" for state, n in Counter(run.state for run in campaign.to_supersede).items())
+        say(f"Trained anew, with the earlier run kept in {campaign.folder / '.superseded'}: {kinds}.", "yellow")
+    if campaign.blocked:
+        say(f"{counted(len(campaign.blocked), 'run')} can be trained only with --overwrite.", "yellow")
+
+
+def set_up(campaign: Campaign) -> None:
+    campaign.set_up()
+    print_totals(campaign)
+    for run in campaign.blocked:
+        say(run.detail, "red")
+
+
+def train_here(campaign: Campaign, slots: list[Machine], debug: bool, stall_seconds: float) -> Exit:
+    status = Exit.DONE
+    if slots and debug:
+        status = _debug_runs(campaign, slots[0])
+    elif slots:
+        with stop_on_signals() as stop:
+            status = train_runs(campaign, slots, stop, stall_seconds)
+    if status != Exit.INTERRUPTED:
+        say(f"Next: q2bench report {quote(str(campaign.folder))}")
+    return status or (Exit.RUN_FAILED if campaign.blocked else Exit.DONE)
 
 
 def train_runs(campaign: Campaign, slots: list[Machine], stop: Stop, stall_seconds: float) -> Exit:
@@ -23,7 +56,7 @@ def train_runs(campaign: Campaign, slots: list[Machine], stop: Stop, stall_secon
     return status
 
 
-def debug_runs(campaign: Campaign, machine: Machine) -> Exit:
+def _debug_runs(campaign: Campaign, machine: Machine) -> Exit:
     _describe([machine])
     with watch(campaign.to_train, plain=True) as watcher:
         campaign.debug(machine, watcher)

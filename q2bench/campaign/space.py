@@ -1,0 +1,89 @@
+"""The memory and the disk that a plan needs, against what there is."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from q2bench.campaign.plan import PlannedRun
+from q2bench.campaign.resources import PROCESS_BYTES, replay_bytes
+from q2bench.config import RunSpec
+from q2bench.errors import InputError
+from q2bench.results import CHECKPOINT
+from q2bench.training.process import Machine
+
+OVERRULE = "--no-space-check trains all the same."
+RECORD_BYTES = 500_000
+
+
+def available_memory() -> int:
+    return psutil.virtual_memory().total
+
+
+def run_bytes(spec: RunSpec, device_type: str) -> float:
+    return PROCESS_BYTES[device_type] + replay_bytes(spec)
+
+
+def require_memory(runs: list[PlannedRun], slots: list[Machine]) -> None:
+    """Replay fills over hours, so a plan that does not fit would fail late."""
+    device_type = slots[0].device.partition(":")[0]
+    needs = sorted((run_bytes(run.spec, device_type) for run in runs), reverse=True)[: len(slots)]
+    if sum(needs) <= (there := available_memory()):
+        return
+    fit = int(there // needs[0])
+    subject = f"{len(needs)} runs at once need" if fit else "a run needs"
+    remedy = f"Use --jobs {fit}" if fit else "Lower train.replay_capacity or env.image_size, or use a larger machine"
+    raise InputError(
+        f"{subject} {size(sum(needs) if fit else needs[0])} of memory once replay is full, and there is "
+        f"{size(there)}. {remedy}. {OVERRULE}"
+    )
+
+
+def require_disk(runs: list[PlannedRun], at_once: int, folder: Path) -> None:
+    if (need := disk_bytes(runs, at_once)) > (free := free_disk(folder)):
+        keeps = any(run.spec.settings.train.keep_checkpoint for run in runs)
+        raise InputError(
+            f"--results {folder.parent}: the runs' agents and checkpoints need {size(need)} more of disk, and "
+            f"{size(free)} is free. Make room, choose another folder, or "
+            f"{'turn train.keep_checkpoint off' if keeps else 'train fewer runs at once'}. {OVERRULE}"
+        )
+
+
+def disk_bytes(runs: list[PlannedRun], at_once: int) -> float:
+    """What stays, and the largest checkpoints that can be under way together, less what is there already."""
+    lasting, passing = 0.0, []
+    for run in runs:
+        lasting += RECORD_BYTES + agent_bytes(run.spec)
+        growth = max(0, checkpoint_bytes(run.spec) - _checkpoint_on_disk(run))
+        if run.spec.settings.train.keep_checkpoint:
+            lasting += growth
+        else:
+            passing.append(growth)
+    return lasting + sum(sorted(passing, reverse=True)[:at_once])
+
+
+def checkpoint_bytes(spec: RunSpec) -> int:
+    """Adam keeps two more of each weight that is not a target's, and a save writes the new state beside the old."""
+    return replay_bytes(spec) + 5 * agent_bytes(spec)
+
+
+def agent_bytes(spec: RunSpec) -> int:
+    """An estimate from the large layers: the encoder's last, with its target, and the hidden ones of the heads."""
+    env, agent = spec.settings.env, spec.settings.agent
+    features = 32 * ((env.image_size - 1) // 2 - 6) ** 2 if env.observation == "pixels" else agent.hidden_dim
+    return 4 * (2 * features * agent.latent_dim + 7 * agent.hidden_dim**2)
+
+
+def free_disk(folder: Path) -> int:
+    return shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
+
+
+def _checkpoint_on_disk(run: PlannedRun) -> int:
+    with suppress(FileNotFoundError):  # Another command may be saving it.
+        return sum(file.stat().st_size for file in (run.folder / CHECKPOINT).iterdir())
+    return 0

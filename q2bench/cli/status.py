@@ -1,0 +1,78 @@
+"""`q2bench status`."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from q2bench.cli.console import duration, file_errors, print_columns, say
+from q2bench.names import counted
+
+if TYPE_CHECKING:
+    from q2bench.campaign.status import RunStatus, SuiteStatus
+
+LISTED = 20
+"""Of each kind of run, unless all are asked for."""
+
+
+def status(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A results folder, or a folder in one.")] = Path("results"),
+    every_run: Annotated[bool, Option("--all", help="List every run.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print every run as JSON.")] = False,
+) -> None:
+    """Say which runs are finished, running, interrupted, diverged or failed, and the time left."""
+    from q2bench.campaign.status import read_status
+
+    with file_errors("status", folder):
+        suites = read_status(folder)
+    if as_json:
+        runs = [_as_json(suite, run) for suite in suites for run in suite.runs]
+        print(json.dumps(runs, indent=1, ensure_ascii=False))
+        return
+    for index, suite in enumerate(suites):
+        if index:
+            say()
+        _print(suite, every_run or len(suite.runs) <= LISTED)
+
+
+def _print(suite: "SuiteStatus", every_run: bool) -> None:
+    from q2bench.campaign.status import Standing
+
+    counts = Counter(run.standing for run in suite.runs)
+    rows, left_out = [("run", "state", "step", "left", "")], 0
+    for standing in Standing:
+        runs = [run for run in suite.runs if run.standing == standing]
+        is_plain = standing in (Standing.FINISHED, Standing.QUEUED, Standing.NOT_STARTED)
+        shown = runs if every_run else runs[: 0 if is_plain else LISTED]
+        rows += map(_row, shown)
+        left_out += 0 if is_plain else len(runs) - len(shown)
+    if len(rows) > 1:
+        print_columns(rows)
+    if left_out:
+        say(f"--all lists {left_out:,} more like these.")
+    for note in suite.notes:
+        say(note, "yellow")
+    kinds = "".join(f", {counts[standing]:,} {standing}" for standing in Standing if counts[standing])
+    say(f"{suite.folder.resolve().name}: {counted(len(suite.runs), 'run')}{kinds}.", "bold")
+    if not suite.unfinished:
+        return
+    if suite.seconds_left is None:
+        say("Time left: unknown until a run has saved some steps.")
+    else:
+        pace = f"{suite.running} at once" if suite.running else "one at a time"
+        say(f"Time left: about {duration(suite.seconds_left)}, {pace}.")
+    if not (counts[Standing.RUNNING] or counts[Standing.QUEUED]):
+        say("Nothing is training. The same `q2bench run` goes on.", "yellow")
+
+
+def _row(run: "RunStatus") -> tuple[str, str, str, str, str]:
+    step = f"{run.step:,}/{run.last_step:,}" if run.last_step else ""
+    left = "" if run.seconds_left is None else duration(run.seconds_left)
+    return str(run.key), run.standing, step, left, " ".join(run.detail.split())
+
+
+def _as_json(suite: "SuiteStatus", run: "RunStatus") -> dict[str, object]:
+    figures = {name: getattr(run, name) for name in ("step", "last_step", "seconds", "seconds_left", "detail")}
+    return {"suite": suite.folder.resolve().name, **run.key._asdict(), "state": run.standing, **figures}
