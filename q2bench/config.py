@@ -28,7 +28,7 @@ class EnvConfig(Section):
     image_size: int = Field(84, ge=MIN_IMAGE_SIZE, le=MAX_IMAGE_SIZE)
     frame_stack: int = Field(3, ge=1, le=16)
     action_repeat: int = Field(2, ge=1, le=EPISODE_STEPS)
-    render: Literal["exact", "draft"] = "exact"
+    render: Literal["exact", "fast", "draft"] = "exact"
     camera: NonNegativeInt = 0
 
     @property
@@ -56,6 +56,8 @@ class AgentConfig(Section):
     random_shift: int = Field(0, ge=0, le=MIN_IMAGE_SIZE - 1)
     center_pixels: bool = False
     joint_loss: bool = False
+    tf32: bool = False
+    bf16: bool = False
 
 
 class TrainConfig(Section):

@@ -1,6 +1,7 @@
 """The encoder and the building blocks of every head."""
 
 import copy
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -41,9 +42,9 @@ class MLP(nn.Sequential):
 class PixelTrunk(nn.Module):
     """uint8 frame stacks [N, C, H, W] to convolutional features."""
 
-    def __init__(self, channels: int, size: int, center: bool) -> None:
+    def __init__(self, channels: int, size: int, center: bool, bf16: bool) -> None:
         super().__init__()
-        self.center = center
+        self.center, self.bf16 = center, bf16
         self.convolutions = nn.Sequential()
         for stride in CONV_STRIDES:
             convolution = nn.Conv2d(channels, CONV_FILTERS, kernel_size=3, stride=stride)
@@ -54,8 +55,12 @@ class PixelTrunk(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         dtype = next(self.parameters()).dtype
-        pixels = frames.contiguous(memory_format=torch.channels_last).to(dtype, copy=True).div_(255)
-        return self.convolutions(pixels.sub_(0.5) if self.center else pixels).flatten(1)
+        # Channels last. Stacking the planes is twice as quick as a copy into that format.
+        pixels = torch.stack(frames.unbind(-3), dim=-1).movedim(-1, -3).to(dtype).div_(255)
+        # A cached cast would go stale inside a CUDA graph.
+        with torch.autocast(frames.device.type, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext():
+            features = self.convolutions(pixels.sub_(0.5) if self.center else pixels)
+        return features.flatten(1).to(dtype)
 
 
 class StateTrunk(nn.Module):

@@ -14,14 +14,17 @@ import torch
 import yaml
 
 from q2bench.agent.build import build_agent
+from q2bench.envs.gl import Backend
 from q2bench.methods.batch import Transitions
 from q2bench.results import RECORD, Record, read_record
 from q2bench.suite.resolve import load_suite
 from q2bench.training.loop import train
+from q2bench.training.process import Machine
 from q2bench.training.progress import Supervisor
 
 ROOT = Path(__file__).parent.parent
 CPU = torch.device("cpu")
+HERE = Machine("cpu", 1, Backend(os.environ["MUJOCO_GL"], ""))
 COMMAND = [sys.executable, "-P", "-m", "q2bench"]
 # As on a user's machine, where nothing has been chosen for the command.
 USER_ENVIRONMENT = {
@@ -74,11 +77,11 @@ def make_spec(method="sac", settings=None, task="cartpole-swingup", background="
         return load_suite(str(write(Path(folder, "one.yaml"), yaml.safe_dump(grid | overrides) + TINY))).runs[0]
 
 
-def make_agent(method="sac", settings=None, observation_shape=(5,), action_dim=2, seed=0):
+def make_agent(method="sac", settings=None, observation_shape=(5,), action_dim=2, seed=0, graphs=False):
     """A small float64 agent."""
     small = {} if method in ("sac", "mico") or ":" in method else {"params.hidden_dim": 12}
     spec = make_spec(method, {"env.action_repeat": 2, **small, **(settings or {})}, seed=seed)
-    return build_agent(spec, observation_shape, action_dim, CPU).double()
+    return build_agent(spec, observation_shape, action_dim, CPU, graphs).double()
 
 
 def scramble(agent, seed=0):
@@ -99,7 +102,11 @@ def make_transitions(observation_shape=(5,), action_dim=2, size=6, seed=0):
     return Transitions(*map(torch.from_numpy, arrays))
 
 
-def train_here(spec, folder, clip_sets=None, stop_when=None):
+def differentiate(agent, transitions, objectives):
+    return agent.differentiate(agent.batch(*agent.draw(transitions)), objectives)
+
+
+def train_here(spec, folder, clip_sets=None, stop_when=None, machine=HERE):
     """Train or resume a run in this process. `stop_when` is asked, before each step, whether to interrupt it."""
 
     class Stop(threading.Event):
@@ -113,7 +120,7 @@ def train_here(spec, folder, clip_sets=None, stop_when=None):
     else:
         hashes = {name: clips.hash for name, clips in (clip_sets or {}).items()}
         record = Record(spec.key, spec.config(), spec.identity(hashes))
-    train(spec, record, folder, clip_sets or {}, "cpu", Supervisor(stop=Stop()))
+    train(spec, record, folder, clip_sets or {}, machine, Supervisor(stop=Stop()))
     return read_record(folder / RECORD, with_training=True)
 
 

@@ -8,14 +8,10 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 import torch
 
 from q2bench.campaign.campaign import Campaign
-from q2bench.campaign.resources import Request
-from q2bench.envs.gl import NO_RENDERING
-from q2bench.errors import InputError
 from q2bench.results import Record, Status, read_record, write_record
 from q2bench.suite.resolve import load_suite
 from tests.helpers import (
@@ -146,28 +142,3 @@ def test_a_terminal_gets_a_live_table():
     text = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
     assert re.search(r"Run +State +Step +Return +Steps/s +Left", text)
     assert re.search(r"sac/seed-0 +\w+ing +[\d,]+/8,000 +\d+ +[\d,.]+ +0:\d\d:\d\d", text)
-
-
-@pytest.mark.parametrize(
-    ("options", "gpus", "gigabytes", "runs", "expected"),
-    [
-        (("auto", "auto", None), 0, 500, 960, ["cpu×1"] * 16),
-        (("auto", "auto", None), 0, 30, 960, ["cpu×4"] * 4),
-        (("auto", "auto", None), 0, 500, 1, ["cpu×8"]),
-        (("cpu", "auto", 4), 2, 500, 960, ["cpu×4"] * 4),
-        (("auto", "auto", None), 2, 500, 960, ["cuda:0×1", "cuda:1×1"] * 4),
-        (("CUDA:1,3", "3", None), 4, 500, 960, ["cuda:1×1", "cuda:3×1", "cuda:1×1"]),
-    ],
-)
-def test_slots_fit_the_machine(options, gpus, gigabytes, runs, expected, monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
-    memory = psutil.virtual_memory()._replace(total=gigabytes * 1e9)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
-    slots = Request.parse(*options).slots(load_suite("paper").runs[:runs], gpus, NO_RENDERING)
-    assert [f"{slot.device}×{slot.threads}" for slot in slots] == expected
-
-
-@pytest.mark.parametrize(("device", "message"), [("gpu", "choose auto, cpu, cuda"), ("cuda:2", "no cuda:2")])
-def test_a_device_that_is_not_there(device, message):
-    with pytest.raises(InputError, match=message):
-        Request.parse(device, "auto", None).devices(gpu_count=2)

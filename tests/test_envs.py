@@ -1,20 +1,24 @@
 """The real simulator and renderer."""
 
+import os
 from contextlib import contextmanager
 from itertools import islice
 
 import cv2
+import mujoco
 import numpy as np
 import pytest
+import torch
 from dm_control import suite
 
 from q2bench.clips.store import ClipSet
 from q2bench.config import Background, EnvConfig
-from q2bench.envs import backdrops
+from q2bench.envs import backdrops, gl
 from q2bench.envs.camera import Camera
 from q2bench.envs.env import Env
 from q2bench.suite.resolve import load_suite
 from q2bench.tasks import EPISODE_STEPS, TASKS
+from tests.helpers import HERE
 
 PAPER_TASKS = list(dict.fromkeys(key.task for key in load_suite("paper").all_keys))
 ONE_TASK_FOR_EACH_PAPER_DOMAIN = list({task.split("-")[0]: task for task in PAPER_TASKS}.values())
@@ -67,7 +71,7 @@ def test_an_episode_depends_on_its_seed_and_actions_alone(task):
     assert all(a != b for a, b in zip(once, other, strict=True))
 
 
-@pytest.mark.parametrize("task", ["walker-walk", "cartpole-swingup"])
+@pytest.mark.parametrize("task", ONE_TASK_FOR_EACH_PAPER_DOMAIN)
 def test_exact_rendering_is_physics_render(task):
     with make_env(task) as env:
         env.reset(0)
@@ -79,9 +83,44 @@ def test_exact_rendering_is_physics_render(task):
         stock.free()
 
 
-def test_draft_rendering_is_close_to_exact():
-    with make_env("walker-walk") as exact, make_env("walker-walk", render="draft") as draft:
-        assert 0 < np.abs(exact.reset(0).astype(int) - draft.reset(0)).mean() < 12
+@pytest.mark.parametrize("task", ONE_TASK_FOR_EACH_PAPER_DOMAIN)
+def test_quicker_rendering_is_close_to_exact(task):
+    with make_env(task) as exact:
+        truth = exact.reset(0).astype(int)
+    for render, limit in (("fast", 1), ("draft", 12)):
+        with make_env(task, render=render) as quicker:
+            assert 0 < np.abs(truth - quicker.reset(0)).mean() < limit
+
+
+@pytest.mark.parametrize("task", ["walker-walk", "reacher-hard", "quadruped-escape"])
+def test_sharing_a_gl_context_changes_no_pixel(task):
+    config = EnvConfig(render="fast", image_size=48)
+    with make_env(task, "shapes", **config.model_dump()) as alone:
+        expected = [alone.reset(1), alone.step(np.ones(alone.action_dim)).frame]
+    shapes = Background(name="shapes", source="shapes")
+    with make_env(task, **config.model_dump()) as twin, Env(task, config, shapes, {}, twin) as env:
+        first = env.reset(1)
+        twin.reset(2)
+        np.testing.assert_array_equal([first, env.step(np.ones(env.action_dim)).frame], expected)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "chosen", "expected"), [(0, None, "2"), (1, None, "0"), (5, None, None), (0, "1", "1")]
+)
+def test_egl_renders_on_the_gpu_that_trains_unless_the_user_chose(gpu, chosen, expected, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"MUJOCO_EGL_DEVICE_ID": chosen} if chosen else {})
+    monkeypatch.setattr(gl, "cuda_numbers", lambda: [1, None, 0])
+    gl.use(gl.Backend("egl", ""), 1, gpu)
+    assert os.environ.get("MUJOCO_EGL_DEVICE_ID") == expected
+
+
+@pytest.mark.skipif(HERE.backend.name != "egl", reason="there is no EGL here")
+def test_egls_devices_are_asked_for_their_cuda_numbers():
+    from dm_control._render.pyopengl.egl_ext import eglQueryDevicesEXT
+
+    numbers = gl.cuda_numbers()
+    assert len(numbers) == len(eglQueryDevicesEXT())
+    assert set(numbers) <= {None, *range(torch.cuda.device_count())}
 
 
 def test_rewards_are_summed_over_the_repeat_and_the_last_step_may_be_short():
@@ -111,8 +150,9 @@ def test_the_backdrop_is_where_depth_is_far_and_the_whole_body_survives(task, re
     with cleared_camera(task, render, hide_floor=task.split("-")[0] not in ("walker", "hopper", "cheetah")) as camera:
         backdrop = np.random.default_rng(0).integers(256, size=(84, 84, 3), dtype=np.uint8)
         scene, composite = camera.render().copy(), camera.render_over(backdrop)
-        depth = camera._camera.render(depth=True)
-    far = (depth == depth.max()).astype(np.uint8)
+        depth = np.empty((84, 84), np.float32)
+        mujoco.mjr_readPixels(None, depth, mujoco.MjrRect(0, 0, 84, 84), camera._contexts.mujoco.ptr)
+    far = (depth[::-1] == 1).astype(np.uint8)
     # Only at a multisampled edge may a pixel be a blend of the two.
     margin = np.ones((3, 3) if render == "exact" else (1, 1), np.uint8)
     empty, solid = cv2.erode(far, margin).astype(bool), cv2.erode(1 - far, margin).astype(bool)

@@ -1,7 +1,6 @@
 """SIGKILL at random instants, for every method, from pixels on video. benchmarks/kills.py is the long version."""
 
 import multiprocessing
-import os
 import random
 import time
 from pathlib import Path
@@ -12,11 +11,9 @@ from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.job import Job
 from q2bench.clips.prepare import prepare_clip_set
 from q2bench.clips.store import open_clip_set
-from q2bench.envs.gl import Backend
 from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite
-from q2bench.training.process import Machine
-from tests.helpers import fading, numbers_of, tiny_suite, train_here, write_video
+from tests.helpers import HERE, fading, numbers_of, tiny_suite, train_here, write_video
 from tests.victim import train_until_killed
 
 # Workers are forked from a process that has loaded torch and not touched GL, which saves seconds on each.
@@ -35,7 +32,7 @@ def test_a_killed_run_ends_bit_equal(method):
     path = str(tiny_suite(backgrounds="cars", methods=method))
     campaign = Campaign.plan(load_suite(path, SETTINGS), Path.cwd(), Path.cwd(), overwrite=False, dry_run=False)
     (run,) = campaign.runs
-    job = Job(run, Path.cwd(), campaign.clip_hashes, Machine("cpu", 1, Backend(os.environ["MUJOCO_GL"], "")))
+    job = Job(run, Path.cwd(), campaign.clip_hashes, HERE)
 
     rng = random.Random(method)
     for checks in (rng.randrange(25, 35), rng.randrange(10, 18)):

@@ -9,7 +9,7 @@ from q2bench.suite.resolve import load_suite
 from q2bench.training.checkpoint import Checkpoint
 from q2bench.training.learner import Learner
 from q2bench.training.replay import Replay
-from tests.helpers import CPU, make_spec
+from tests.helpers import CPU, HERE, make_spec
 
 
 class CountingEnv:
@@ -37,7 +37,7 @@ def counting_learner(length=5, stack=3, capacity=1000, initial_steps=99):
     repeat = 1000 // length
     settings = {"env.action_repeat": repeat, "env.frame_stack": stack, "train.replay_capacity": capacity}
     spec = make_spec("sac", settings | {"train.steps": 100 * repeat, "train.initial_steps": initial_steps})
-    return Learner(spec, CountingEnv(length), CPU)
+    return Learner(spec, CountingEnv(length), HERE)
 
 
 def decode(observation):
@@ -78,7 +78,7 @@ def test_one_update_for_each_step_after_the_random_ones_on_replay_without_that_s
 
     def watched_act(observation, explore):
         assert explore
-        acted_on.append(decode(observation))
+        acted_on.append(decode(*observation))
         return act(observation, explore)
 
     def watched_update(transitions):
@@ -111,23 +111,24 @@ def test_a_time_limit_bootstraps():
 def test_replay_is_sized_to_the_run_and_stores_each_frame_once():
     settings = load_suite("paper").runs[0].settings
     frame = np.zeros((3, 84, 84), np.uint8)
-    replay = Replay(settings.replay_size, settings.env.stack, settings.env.episode_length, frame, 6)
-    assert replay.frames.dtype == np.uint8
+    replay = Replay(settings.replay_size, settings.env.stack, settings.env.episode_length, frame, 6, CPU)
+    assert replay.frames.dtype == torch.uint8
     assert 250_000 < len(replay.frames) < 250_600
 
 
 def test_checkpoints_write_only_new_frames_and_drop_overwritten_ones(tmp_path):
-    learner, checkpoint = counting_learner(capacity=12), Checkpoint(tmp_path / "checkpoint")
+    learner = counting_learner(capacity=12)
+    checkpoint = Checkpoint(tmp_path / "checkpoint", learner.replay)
     written = {}
     for _ in range(12):
         for _ in range(5):
             learner.step()
-        checkpoint.save(learner.replay.state(), learner.replay)
+        checkpoint.save(learner.replay.state())
         for file in checkpoint.folder.glob("frames-*"):
             assert written.setdefault(file.name, file.stat().st_mtime_ns) == file.stat().st_mtime_ns
 
         restored = counting_learner(capacity=12).replay
-        restored.restore(Checkpoint(checkpoint.folder).load(restored))
+        restored.restore(Checkpoint(checkpoint.folder, restored).load())
         found = check(restored.sample(200, np.random.default_rng(0), CPU), learner.env, stack=3)
         assert found == set(list(learner.env.actions)[-12:])
     assert len(written) == 12

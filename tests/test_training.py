@@ -87,7 +87,8 @@ def test_for_one_seed_every_method_meets_the_same_evaluation_episodes(monkeypatc
         with monkeypatch.context() as patch:
             patch.setattr(Env, "reset", watched_reset)
             train_here(make_spec(method, {"eval.episodes": 2}, background="shapes", seed=seed), f"{method}{seed}")
-        training, evaluation = frames.values()
+        training, *evaluators = frames.values()
+        evaluation = [frame for frames in evaluators for frame in frames]
         assert len({*training, *evaluation}) == len(training) + 2
         return evaluation
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +16,16 @@ from q2bench.methods.batch import Batch, Transitions
 from q2bench.networks import Target
 
 Gradients = dict[nn.Parameter, Tensor]
+Scalars = dict[str, Tensor]
+Steps = dict[str, list[Tensor | None]]
+"""For each optimiser that is to step, a gradient for each of its parameters that has one."""
+
+
+class Due(NamedTuple):
+    """What one update does."""
+
+    objectives: tuple[str, ...]
+    targets: tuple[Target, ...]
 
 
 @dataclass(frozen=True)
@@ -23,7 +33,7 @@ class Outcome:
     """An objective evaluated on a batch."""
 
     loss: Tensor
-    logged: dict[str, Tensor]
+    logged: Scalars
     own: Gradients
     encoder: Gradients
 
@@ -75,39 +85,69 @@ class Agent(nn.Module):
     def device(self) -> torch.device:
         return self.backbone.log_alpha.device
 
-    @torch.no_grad()
     def act(self, observations: np.ndarray, explore: bool) -> np.ndarray:
         """For each observation a sampled action, or the mean one, which draws nothing from any random stream."""
-        features = self.backbone.encoder.trunk(torch.as_tensor(observations, device=self.device))
-        mean, log_std = self.backbone.actor(features)
-        action = squashed_sample(mean, log_std, self._noise(mean))[0] if explore else mean.tanh()
-        return action.cpu().numpy()
+        noise = [self._noise(len(observations))] if explore else []
+        return self.policy(torch.as_tensor(observations, device=self.device), *noise).to("cpu", copy=True).numpy()
 
-    def update(self, transitions: Transitions) -> dict[str, Tensor]:
-        """Take every due gradient at the present parameters, then step. Returns scalars that stay on the device."""
+    @torch.no_grad()
+    def policy(self, observations: Tensor, noise: Tensor | None = None) -> Tensor:
+        mean, log_std = self.backbone.actor(self.backbone.encoder.trunk(observations))
+        return mean.tanh() if noise is None else squashed_sample(mean, log_std, noise)[0]
+
+    def update(self, transitions: Transitions) -> Scalars:
+        """Returns scalars that stay on the device, and are valid until the next update."""
         self.updates += 1
-        outcomes = self.differentiate(transitions, [o for o in self.objectives if self.updates % o.every == 0])
-        logged = self._diagnostics(outcomes)
+        due = Due(
+            objectives=tuple(o.name for o in self.objectives if self.updates % o.every == 0),
+            targets=tuple(target for target in self.targets if self.updates % target.every == 0),
+        )
+        return self.learn(due, *self.draw(transitions))
 
+    def draw(self, transitions: Transitions) -> tuple[Tensor, ...]:
+        """An update's inputs: the transitions, shifted if that is on, and SAC's noise at o and at o′."""
+        observation, action, reward, next_observation = transitions
+        if pad := self.config.random_shift:
+            observation, next_observation = (
+                random_shift(o, pad, self.generator) for o in (observation, next_observation)
+            )
+        return observation, action, reward, next_observation, self._noise(len(action)), self._noise(len(action))
+
+    def learn(self, due: Due, *inputs: Tensor) -> Scalars:
+        """Take every due gradient at the present parameters, then step."""
+        steps, logged = self.gradients(due.objectives, *inputs)
+        for name, gradients in steps.items():
+            _step(self.optimisers[name], gradients)
+        for target in due.targets:
+            target.follow(self.config.tau)
+        return logged
+
+    def gradients(self, objectives: tuple[str, ...], *inputs: Tensor) -> tuple[Steps, Scalars]:
+        """Route the objectives' gradients to the optimisers. Changes no parameter."""
+        outcomes = self.differentiate(self.batch(*inputs), [o for o in self.objectives if o.name in objectives])
         by_critic: Gradients = {}
         by_method: Gradients = {}
         for name, outcome in outcomes.items():
-            self._step(name, outcome.own)
             _accumulate(by_critic if name == "critic" else by_method, outcome.encoder)
         if self.config.joint_loss:
             _accumulate(by_critic, {p: self.weight * gradient for p, gradient in by_method.items()})
-        else:
-            self._step("encoder by method", by_method)
-        self._step("encoder by critic", by_critic)
+            by_method = {}
+        routed = {name: outcome.own for name, outcome in outcomes.items()}
+        routed |= {"encoder by method": by_method, "encoder by critic": by_critic}
+        steps = {
+            name: [gradients.get(p) for p in self.optimisers[name].param_groups[0]["params"]]
+            for name, gradients in routed.items()
+            if gradients
+        }
+        return steps, self._diagnostics(outcomes)
 
-        for target in self.targets:
-            if self.updates % target.every == 0:
-                target.follow(self.config.tau)
-        return logged
+    def batch(self, *inputs: Tensor) -> Batch:
+        *transitions, noise, next_noise = inputs
+        networks = self.backbone.encoder, self.backbone.encoder_target, self.backbone.actor
+        return Batch(Transitions(*transitions), *networks, (noise, next_noise))
 
-    def differentiate(self, transitions: Transitions, objectives: list[Objective]) -> dict[str, Outcome]:
-        """Each objective's loss and gradients, from one encoding of the batch. Changes no parameter."""
-        batch = self.batch(transitions)
+    def differentiate(self, batch: Batch, objectives: list[Objective]) -> dict[str, Outcome]:
+        """Each objective's loss and gradients, from one encoding of the batch."""
         outcomes = {}
         for objective in objectives:
             own = self.trained_by[objective.name]
@@ -122,15 +162,6 @@ class Agent(nn.Module):
                 encoder={p: gradients[p] for p in shaped if p in gradients},
             )
         return outcomes
-
-    def batch(self, transitions: Transitions) -> Batch:
-        if self.config.random_shift:
-            transitions = transitions._replace(
-                observation=random_shift(transitions.observation, self.config.random_shift, self.generator),
-                next_observation=random_shift(transitions.next_observation, self.config.random_shift, self.generator),
-            )
-        noise = self._noise(transitions.action), self._noise(transitions.action)
-        return Batch(transitions, self.backbone.encoder, self.backbone.encoder_target, self.backbone.actor, noise)
 
     def training_state(self) -> dict[str, Any]:
         on_gpu = self.device.type == "cuda"
@@ -156,22 +187,12 @@ class Agent(nn.Module):
             if self.device.type == "cuda":
                 torch.cuda.set_rng_state(state["method_cuda_rng"], self.device)
 
-    def _noise(self, like: Tensor) -> Tensor:
-        return torch.randn(like.shape, generator=self.generator, dtype=like.dtype, device=like.device)
+    def _noise(self, rows: int) -> Tensor:
+        shape, like = (rows, self.method.setup.action_dim), self.backbone.log_alpha
+        return torch.randn(shape, generator=self.generator, dtype=like.dtype, device=like.device)
 
-    def _step(self, optimiser: str, gradients: Gradients) -> None:
-        if not gradients:
-            return
-        for parameter, gradient in gradients.items():
-            # Fused Adam walks memory in order, so a gradient must be laid out as its parameter is.
-            same_layout = gradient.stride() == parameter.stride()
-            parameter.grad = gradient if same_layout else torch.empty_like(parameter).copy_(gradient)
-        self.optimisers[optimiser].step()
-        for parameter in gradients:
-            parameter.grad = None
-
-    def _diagnostics(self, outcomes: dict[str, Outcome]) -> dict[str, Tensor]:
-        logged: dict[str, Tensor] = {}
+    def _diagnostics(self, outcomes: dict[str, Outcome]) -> Scalars:
+        logged: Scalars = {}
         for name, outcome in outcomes.items():
             logged |= {f"{name}_loss": outcome.loss, **outcome.logged}
             for label, gradients in ((name, outcome.own), (f"{name}_encoder", outcome.encoder)):
@@ -180,6 +201,16 @@ class Agent(nn.Module):
         if "distance" in logged:
             logged["distance_to_bound"] = logged["distance"] / self.method.bound
         return logged
+
+
+def _step(optimiser: torch.optim.Optimizer, gradients: list[Tensor | None]) -> None:
+    for parameter, gradient in zip(optimiser.param_groups[0]["params"], gradients, strict=True):
+        # Fused Adam walks memory in order, so a gradient must be laid out as its parameter is.
+        if gradient is not None and gradient.stride() != parameter.stride():
+            gradient = torch.empty_like(parameter).copy_(gradient)
+        parameter.grad = gradient
+    optimiser.step()
+    optimiser.zero_grad()
 
 
 def _accumulate(total: Gradients, more: Gradients) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from q2bench.agent.agent import Agent
+from q2bench.agent.graphs import GraphedAgent
 from q2bench.agent.sac import Backbone
 from q2bench.config import RunSpec
 from q2bench.files import written_aside
@@ -15,7 +16,9 @@ from q2bench.seeds import Stream, derive_seed
 AGENT_FORMAT_VERSION = 1
 
 
-def build_agent(spec: RunSpec, observation_shape: tuple[int, ...], action_dim: int, device: torch.device) -> Agent:
+def build_agent(
+    spec: RunSpec, observation_shape: tuple[int, ...], action_dim: int, device: torch.device, graphs: bool = False
+) -> Agent:
     """Weights are drawn on the CPU, so that a seed gives the same ones on every device."""
     config, seed = spec.settings.agent, spec.key.seed
     setup = Setup(observation_shape, action_dim, config.latent_dim, config.discount, spec.settings.env.action_repeat)
@@ -28,7 +31,11 @@ def build_agent(spec: RunSpec, observation_shape: tuple[int, ...], action_dim: i
 
     torch.manual_seed(derive_seed(seed, Stream.METHOD))
     generator = torch.Generator(device).manual_seed(derive_seed(seed, Stream.BACKBONE))
-    return Agent(backbone.to(device), method.to(device), config, generator)
+    if device.type == "cuda":
+        # Left alone, cuDNN would run convolutions in TF32.
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = config.tf32
+    kind = GraphedAgent if graphs and (spec.code.use in registry.BUILT_INS or method.capturable) else Agent
+    return kind(backbone.to(device), method.to(device), config, generator)
 
 
 def save_agent(agent: Agent, spec: RunSpec, path: Path) -> None:

@@ -64,7 +64,8 @@ def _check_objectives(agent: Agent, transitions: Transitions) -> None:
 
 
 def _check_loss(agent: Agent, objective: Objective, transitions: Transitions, logged_names: set[str]) -> None:
-    result = objective.loss(agent.batch(transitions))
+    batch = agent.batch(*agent.draw(transitions))
+    result = objective.loss(batch)
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise _fault(objective, "must return a loss and a dict of scalars to log: `return loss, {}`")
     loss, logged = result
@@ -77,7 +78,7 @@ def _check_loss(agent: Agent, objective: Objective, transitions: Transitions, lo
     if not loss.requires_grad:
         raise _fault(objective, "has a loss without gradient. Look for a stray .detach() or no_grad")
 
-    outcome = agent.differentiate(transitions, [objective])[objective.name]
+    outcome = agent.differentiate(batch, [objective])[objective.name]
     if objective.shapes_encoder and not outcome.encoder:
         raise _fault(objective, "should shape the encoder, but no gradient reaches it. Use batch.z, undetached")
     if agent.trained_by[objective.name] and not outcome.own:

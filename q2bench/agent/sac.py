@@ -58,7 +58,9 @@ class Backbone(nn.Module):
         self.target_entropy = -float(setup.action_dim)
         channels, *image = setup.observation_shape
         trunk = (
-            PixelTrunk(channels, image[0], config.center_pixels) if image else StateTrunk(channels, config.hidden_dim)
+            PixelTrunk(channels, image[0], config.center_pixels, config.bf16)
+            if image
+            else StateTrunk(channels, config.hidden_dim)
         )
         to_latent = linear(trunk.width, config.latent_dim)
         self.actor = Actor(trunk.width, setup.action_dim, config)

@@ -61,8 +61,8 @@ class Campaign:
     def choose_backend(self) -> Backend:
         return choose_backend([run.spec for run in self.to_train])
 
-    def preflight(self, backend: Backend) -> int:
-        """Try each task and each of the user's methods. Returns the number of GPUs."""
+    def preflight(self, backend: Backend) -> list[int]:
+        """Try each task and each of the user's methods. Returns the memory of each GPU."""
         one_of_each_cell = list({run.spec.key[:3]: run.spec for run in self.to_train}.values())
         return Preflight(self.suite.path, one_of_each_cell, backend).in_child()
 

@@ -34,8 +34,7 @@ class Speed(NamedTuple):
 def look_at_torch() -> Torch:
     import torch
 
-    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
-    return Torch(str(torch.__version__), torch.version.cuda, [(card.name, card.total_memory) for card in cards])
+    return Torch(str(torch.__version__), torch.version.cuda, process.gpus())
 
 
 def paper_runs(*settings: str) -> list[RunSpec]:
@@ -46,8 +45,6 @@ def paper_runs(*settings: str) -> list[RunSpec]:
 def measure_speed(machine: process.Machine) -> Speed:
     """Times the real training step of the paper's runs."""
     process.prepare(machine)
-    import torch
-
     from q2bench.envs.env import Env
     from q2bench.training.evaluation import evaluation_is_due
     from q2bench.training.learner import Learner
@@ -58,7 +55,7 @@ def measure_speed(machine: process.Machine) -> Speed:
     for spec in paper_runs(f"train.initial_steps={random_steps}", "train.replay_capacity=1000"):
         settings = spec.settings
         with Env(spec.key.task, settings.env, spec.background, {}) as env:
-            learner = Learner(spec, env, torch.device(machine.device))
+            learner = Learner(spec, env, machine)
             frames.append(_seconds_each(learner.step, least=random_steps, seconds=0))
             _seconds_each(learner.step, least=warm_up, seconds=0)
             steps[spec.key.method] = step = _seconds_each(learner.step, least=2, seconds=TIMED_SECONDS)

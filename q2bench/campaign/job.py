@@ -90,7 +90,7 @@ class Job:
 
         record.provenance.append({"started": started, **process.provenance(machine)})
         clip_sets = {name: self._open(name) for name in run.spec.clip_set_names}
-        train(run.spec, record, run.folder, clip_sets, machine.device, supervisor)
+        train(run.spec, record, run.folder, clip_sets, machine, supervisor)
         if record.status == Status.FINISHED:
             return Ending(Outcome.FINISHED)
         detail = ": ".join(filter(None, [f"at step {record.step:,}", record.reason]))

@@ -26,17 +26,15 @@ class Preflight:
     specs: list[RunSpec]
     backend: gl.Backend
 
-    def in_child(self) -> int:
+    def in_child(self) -> list[int]:
         """`check`, in a process of its own, so that the parent touches neither GL nor CUDA."""
         return ask(self.check)
 
-    def check(self) -> int:
-        """Observe each task once and try each of the user's methods. Returns the number of GPUs that torch can use."""
+    def check(self) -> list[int]:
+        """Observe each task once and try each of the user's methods. Returns the memory of each GPU."""
         if any(spec.settings.log.tensorboard for spec in self.specs) and not importlib.util.find_spec("tensorboard"):
             raise InputError(f"{self.suite_path}: log.tensorboard needs TensorBoard. Run: pip install tensorboard")
         process.prepare(process.Machine("cpu", 1, self.backend))
-        import torch
-
         from q2bench.agent.contract import check_contract
         from q2bench.envs.env import Env
 
@@ -50,4 +48,4 @@ class Preflight:
             if spec.code.use not in BUILT_INS and (spec.key.method, config.observation) not in tried:
                 tried.add((spec.key.method, config.observation))
                 check_contract(spec, *shapes[task, config])
-        return torch.cuda.device_count() if torch.cuda.is_available() else 0
+        return [memory for _, memory in process.gpus()]

@@ -1,34 +1,36 @@
 """How many runs train at once, on which devices, with how many threads."""
 
-import os
 import re
 from dataclasses import dataclass
+from itertools import cycle, islice
 
-import psutil
-
+from q2bench.campaign.limits import available_cores, available_memory
 from q2bench.config import RunSpec
 from q2bench.envs.gl import Backend
 from q2bench.errors import InputError
 from q2bench.training.process import Machine
 
 GB = 1e9
-# A paper-sized run without its replay: torch, two simulators, the networks and an update's activations.
+# A paper-sized run without its replay: torch, the simulators, the networks and an update's activations.
 PROCESS_BYTES = {"cpu": 1.5 * GB, "cuda": 3 * GB}
+GPU_WORK_BYTES = 2.5 * GB
+"""On the GPU: a CUDA context, a GL context, the networks and the activations of each kind of update."""
 RUNS_PER_GPU = 4
 MAX_AUTO_THREADS = 8
 
 
 @dataclass(frozen=True)
 class Request:
-    """The options `--device`, `--jobs` and `--threads`. None leaves the choice to `slots`."""
+    """The options `--device`, `--jobs`, `--threads` and `--cuda-graphs`. None leaves the choice to `slots`."""
 
     device_type: str | None
     gpus: list[int] | None
     jobs: int | None
     threads: int | None
+    cuda_graphs: bool
 
     @classmethod
-    def parse(cls, device: str, jobs: str, threads: int | None) -> "Request":
+    def parse(cls, device: str, jobs: str, threads: int | None, cuda_graphs: bool = False) -> "Request":
         match = re.fullmatch(r"auto|cpu|cuda(?::(\d+(?:,\d+)*))?", device.lower().replace(" ", ""))
         if not match:
             raise InputError(f"--device {device}: choose auto, cpu, cuda, or numbered GPUs such as cuda:0,1.")
@@ -39,6 +41,7 @@ class Request:
             gpus=[int(index) for index in match[1].split(",")] if match[1] else None,
             jobs=int(jobs) if jobs.isdecimal() else None,
             threads=threads,
+            cuda_graphs=cuda_graphs,
         )
 
     def devices(self, gpu_count: int) -> list[str]:
@@ -52,19 +55,32 @@ class Request:
             raise InputError(f"--device: there is no cuda:{max(self.gpus)}. Choose from 0 to {gpu_count - 1}.")
         return [f"cuda:{index}" for index in self.gpus or range(gpu_count)]
 
-    def slots(self, specs: list[RunSpec], gpu_count: int, backend: Backend) -> list[Machine]:
+    def slots(self, specs: list[RunSpec], gpu_memory: list[int], backend: Backend) -> list[Machine]:
         """`specs` are all that were asked for, finished or not, so that a command always gives one thread count."""
-        devices = self.devices(gpu_count)
-        device_type = devices[0].partition(":")[0]
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        jobs = self.jobs
-        if jobs is None:
-            run_bytes = PROCESS_BYTES[device_type] + max(map(replay_bytes, specs))
-            limits = [cores // (self.threads or 1), int(psutil.virtual_memory().total // run_bytes)]
-            jobs = max(1, min(limits if device_type == "cpu" else [*limits, RUNS_PER_GPU * len(devices)]))
-        jobs = min(jobs, len(specs))
-        threads = self.threads or (min(MAX_AUTO_THREADS, max(1, cores // jobs)) if device_type == "cpu" else 1)
-        return [Machine(devices[slot % len(devices)], threads, backend) for slot in range(jobs)]
+        gpus = {device: gpu_memory[int(device[5:])] for device in self.devices(len(gpu_memory)) if device != "cpu"}
+        cores, memory = available_cores(), available_memory()
+        if self.jobs:
+            return self._spread(min(self.jobs, len(specs)), gpus, cores, backend)
+        most = min(len(specs), cores // (self.threads or 1))
+        if gpus:
+            most = min(most, len(gpus) * min(RUNS_PER_GPU, int(min(gpus.values()) // GPU_WORK_BYTES)))
+        largest = max(specs, key=replay_bytes)
+        plans = (self._spread(jobs, gpus, cores, backend) for jobs in range(most, 1, -1))
+        fitting = (plan for plan in plans if sum(run_bytes(largest, slot) for slot in plan) <= memory)
+        return next(fitting, self._spread(1, gpus, cores, backend))
+
+    def _spread(self, jobs: int, gpus: dict[str, int], cores: int, backend: Backend) -> list[Machine]:
+        if not gpus:
+            return [Machine("cpu", self.threads or min(MAX_AUTO_THREADS, max(1, cores // jobs)), backend)] * jobs
+        devices = list(islice(cycle(gpus), jobs))
+        room = {device: gpus[device] / devices.count(device) - GPU_WORK_BYTES for device in set(devices)}
+        return [Machine(device, self.threads or 1, backend, self.cuda_graphs, room[device]) for device in devices]
+
+
+def run_bytes(spec: RunSpec, machine: Machine) -> float:
+    """Of main memory, once replay is full."""
+    replay = replay_bytes(spec)
+    return PROCESS_BYTES[machine.device.partition(":")[0]] + (0 if replay <= machine.replay_room else replay)
 
 
 def replay_bytes(spec: RunSpec) -> int:

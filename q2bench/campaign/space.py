@@ -4,10 +4,9 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from q2bench.campaign.limits import available_memory
 from q2bench.campaign.plan import PlannedRun
-from q2bench.campaign.resources import PROCESS_BYTES, replay_bytes
+from q2bench.campaign.resources import replay_bytes, run_bytes
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
 from q2bench.results import CHECKPOINT
@@ -17,18 +16,10 @@ OVERRULE = "--no-space-check trains all the same."
 RECORD_BYTES = 500_000
 
 
-def available_memory() -> int:
-    return psutil.virtual_memory().total
-
-
-def run_bytes(spec: RunSpec, device_type: str) -> float:
-    return PROCESS_BYTES[device_type] + replay_bytes(spec)
-
-
 def require_memory(runs: list[PlannedRun], slots: list[Machine]) -> None:
     """Replay fills over hours, so a plan that does not fit would fail late."""
-    device_type = slots[0].device.partition(":")[0]
-    needs = sorted((run_bytes(run.spec, device_type) for run in runs), reverse=True)[: len(slots)]
+    largest = sorted((run.spec for run in runs), key=replay_bytes, reverse=True)
+    needs = list(map(run_bytes, largest, sorted(slots, key=lambda slot: slot.replay_room)))
     if sum(needs) <= (there := available_memory()):
         return
     fit = int(there // needs[0])
@@ -69,10 +60,12 @@ def checkpoint_bytes(spec: RunSpec) -> int:
 
 
 def agent_bytes(spec: RunSpec) -> int:
-    """An estimate from the large layers: the encoder's last, with its target, and the hidden ones of the heads."""
+    """An estimate from the large layers: three projections, five heads, and about half of one for the rest."""
     env, agent = spec.settings.env, spec.settings.agent
-    features = 32 * ((env.image_size - 1) // 2 - 6) ** 2 if env.observation == "pixels" else agent.hidden_dim
-    return 4 * (2 * features * agent.latent_dim + 7 * agent.hidden_dim**2)
+    from_pixels = env.observation == "pixels"
+    features = 32 * ((env.image_size - 23) // 8) ** 2 if from_pixels else agent.hidden_dim
+    squares = 5.6 if from_pixels else 7.6  # From states, the trunk and its target have one more each.
+    return round(4 * (3 * features * agent.latent_dim + squares * agent.hidden_dim**2))
 
 
 def free_disk(folder: Path) -> int:

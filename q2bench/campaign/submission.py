@@ -10,9 +10,10 @@ from q2bench.campaign import slurm
 from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.cluster import Cluster
 from q2bench.campaign.plan import PlannedRun, State
-from q2bench.campaign.resources import Request
-from q2bench.campaign.space import run_bytes
+from q2bench.campaign.resources import Request, run_bytes
+from q2bench.envs.gl import NO_RENDERING
 from q2bench.errors import InputError
+from q2bench.training.process import Machine
 
 MEMORY_MARGIN = 1.25
 JobBody = Callable[[Campaign, Request], None]
@@ -59,8 +60,9 @@ class Submission:
 
     @property
     def job_bytes(self) -> float:
-        """The memory that the largest job needs."""
-        return max(sum(run_bytes(run.spec, "cuda" if self.gpus else "cpu") for run in job) for job in self.jobs)
+        """The memory that the largest job needs. Its GPU is not known yet, and may have no room for replay."""
+        node = Machine("cuda:0" if self.gpus else "cpu", 1, NO_RENDERING)
+        return max(sum(run_bytes(run.spec, node) for run in job) for job in self.jobs)
 
     def submit(self, body: JobBody) -> Iterator[tuple[str, int, str]]:
         """Yields each array's id, its number of jobs, and the folder of its logs."""

@@ -5,14 +5,18 @@ from typing import Annotated
 
 import typer
 
-from q2bench.cli import backgrounds, report, run
+from q2bench.cli import agents, backgrounds, doctor, report, run, status
 from q2bench.cli.console import Exit
 from q2bench.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command("prepare-backgrounds")(backgrounds.prepare_backgrounds)
-app.add_typer(run.app)
-app.add_typer(report.app)
+app.command()(backgrounds.prepare_backgrounds)
+app.command()(run.run)
+app.command()(status.status)
+app.command()(report.report)
+app.command()(agents.evaluate)
+app.command()(agents.embed)
+app.command()(doctor.doctor)
 
 
 def _print_version(asked: bool) -> None:
@@ -31,6 +35,8 @@ def _options(
 
 
 def main() -> None:
+    # A name such as Q² must not end a campaign whose terminal cannot show it.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="q2bench")
     except InputError as error:

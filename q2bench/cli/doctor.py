@@ -31,7 +31,7 @@ def doctor(
     _line("Software", f"Python {platform.python_version()}, {packages}")
     gpus = _torch()
     backend = _opengl(has_gpu=bool(gpus))
-    _space(results, "cuda" if gpus else "cpu")
+    _space(results, gpus or [])
     _clip_sets(backgrounds)
     _extras()
     if gpus is None or backend is None or not (quick or _speed(gpus, backend)):
@@ -44,8 +44,8 @@ def _line(topic: str, text: str, style: str | None = None) -> None:
     say(f"{topic:<10} " + text.replace("\n", "\n" + " " * 11), style)
 
 
-def _torch() -> int | None:
-    """The number of GPUs, or None if torch does not work."""
+def _torch() -> list[int] | None:
+    """The memory of each GPU, or None if torch does not work."""
     from q2bench.campaign.checkup import look_at_torch
     from q2bench.campaign.child import ask
     from q2bench.campaign.space import size
@@ -67,7 +67,7 @@ def _torch() -> int | None:
         _line("GPU", f"NVIDIA's driver is here, but torch sees no GPU. {remedy}", "yellow")
     elif not torch.gpus:
         _line("GPU", "none, so runs train on the CPU")
-    return len(torch.gpus)
+    return [memory for _, memory in torch.gpus]
 
 
 def _opengl(has_gpu: bool) -> "Backend | None":
@@ -85,12 +85,16 @@ def _opengl(has_gpu: bool) -> "Backend | None":
     return backend
 
 
-def _space(results: Path, device_type: str) -> None:
+def _space(results: Path, gpus: list[int]) -> None:
     from q2bench.campaign.checkup import paper_runs
-    from q2bench.campaign.space import agent_bytes, available_memory, checkpoint_bytes, free_disk, run_bytes, size
+    from q2bench.campaign.limits import available_memory
+    from q2bench.campaign.resources import Request, run_bytes
+    from q2bench.campaign.space import agent_bytes, checkpoint_bytes, free_disk, size
+    from q2bench.envs.gl import NO_RENDERING
 
     spec = paper_runs()[-1]
-    memory, need = available_memory(), run_bytes(spec, device_type)
+    (machine,) = Request.parse("auto", "1", None).slots([spec], gpus, NO_RENDERING)
+    memory, need = available_memory(), run_bytes(spec, machine)
     _line("Memory", f"{size(memory)}; a run of the paper needs {size(need)}", "yellow" if need > memory else None)
     free, need = free_disk(results), checkpoint_bytes(spec)
     needs = f"a run of the paper needs {size(need)} while it trains, and leaves {size(agent_bytes(spec))}"
@@ -119,7 +123,7 @@ def _extras() -> None:
             _line("Optional", f"for {user}: pip install {package}")
 
 
-def _speed(gpus: int, backend: "Backend") -> bool:
+def _speed(gpus: list[int], backend: "Backend") -> bool:
     from q2bench.campaign.checkup import TASK, measure_speed, paper_runs
     from q2bench.campaign.child import ask
     from q2bench.campaign.resources import Request

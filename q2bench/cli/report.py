@@ -1,12 +1,11 @@
-"""`q2bench report`, and the commands for saved agents."""
+"""`q2bench report`."""
 
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from q2bench.cli import agents
 from q2bench.cli.choices import Exclude, Labels, Only, labels_from, method_named, selected
 from q2bench.cli.console import console, file_errors, say
 from q2bench.errors import InputError, located
@@ -19,10 +18,7 @@ if TYPE_CHECKING:
 
 WIDE_ENOUGH = 100
 
-app = Typer()
 
-
-@app.command()
 def report(
     paths: Annotated[list[Path], Argument(metavar="PATH...", help="Result folders, score CSVs, or folders of those.")],
     out: Annotated[Path, Option(metavar="DIR", help="Each suite's report goes to DIR/<suite>.")] = Path("report"),
@@ -71,10 +67,6 @@ def report(
     for each, page in zip(reports, pages, strict=True):
         _print(each)
         say(f"Report: {page.absolute()}")
-
-
-app.command()(agents.evaluate)
-app.command()(agents.embed)
 
 
 def _methods(suites: Sequence["SuiteResults"]) -> list[str]:

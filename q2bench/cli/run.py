@@ -9,8 +9,6 @@ from typer import Argument, Option
 
 from q2bench.campaign.child import STALL_SECONDS
 from q2bench.cli.console import file_errors, print_columns, say
-from q2bench.cli.doctor import doctor
-from q2bench.cli.status import status
 from q2bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,12 +16,9 @@ if TYPE_CHECKING:
 
 WHAT, WHERE = "What to run", "Where to run it"
 
-app = typer.Typer()
 
-
-@app.command()
 def run(
-    suite: Annotated[str, Argument(metavar="SUITE", help="A suite's YAML file, or paper, quickstart or smoke.")],
+    suite: Annotated[str, Argument(metavar="SUITE", help="A suite's YAML file, or a shipped suite's name.")],
     only: Annotated[
         list[str] | None,
         Option(metavar="KEY=VALUE", help="Keep a task, background, method or seed. Repeatable.", rich_help_panel=WHAT),
@@ -56,6 +51,9 @@ def run(
     threads: Annotated[
         int | None, Option(min=1, max=1024, help="Threads for each run.", show_default="auto", rich_help_panel=WHERE)
     ] = None,
+    cuda_graphs: Annotated[
+        bool, Option(help="On a GPU: compile each update, and replay it as a CUDA graph.", rich_help_panel=WHERE)
+    ] = False,
     stall_seconds: Annotated[
         int, Option(min=1, metavar="N", help="A run that is silent this long is restarted.", rich_help_panel=WHERE)
     ] = STALL_SECONDS,
@@ -76,7 +74,7 @@ def run(
 
     if as_json and not dry_run:
         raise InputError("--json prints the plan. Add --dry-run.")
-    request = Request.parse(device, "1" if debug else jobs, threads)
+    request = Request.parse(device, "1" if debug else jobs, threads, cuda_graphs)
     cluster = None
     if slurm:
         if debug or request.jobs or request.gpus:
@@ -116,7 +114,3 @@ def _print_plan(campaign: "Campaign") -> None:
     print_totals(campaign)
     for name in campaign.missing_clip_sets:
         say(f"Before training, make the clip set '{name}' with `q2bench prepare-backgrounds`.", "yellow")
-
-
-app.command()(status)
-app.command()(doctor)

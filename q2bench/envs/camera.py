@@ -1,9 +1,9 @@
 """Rendering a task's scene, over its own sky or over a backdrop."""
 
+import cv2
 import mujoco
 import numpy as np
-from dm_control.mujoco import Camera as DMCamera
-from dm_control.mujoco import Physics
+from dm_control.mujoco import Physics, wrapper
 from OpenGL import GL
 
 from q2bench.config import EnvConfig
@@ -14,31 +14,40 @@ FLOOR_GEOMS = ("floor", "ground")
 SKY_GEOMS = ("background",)
 UNDRAWN_GROUP = 5
 FLAG = mujoco.mjtRndFlag
+QUALITY: dict[str, dict[str, int]] = {
+    "exact": {},
+    "fast": {"shadowsize": 512, "offsamples": 4, "numslices": 12, "numstacks": 4, "numquads": 1},
+    "draft": {"shadowsize": 0, "offsamples": 0, "numslices": 10, "numstacks": 4, "numquads": 1},
+}
 
 
 class Camera:
-    """Keeps its scene between frames. Make it before anything else renders `physics`: GL reads the quality once."""
+    """Keeps its scene between frames. Make it before anything else renders `physics`: GL reads the quality once.
 
-    def __init__(self, physics: Physics, config: EnvConfig) -> None:
-        model = physics.model
+    A GL context is mostly its shadow map, of over 100 MB. So this draws with that of `twin`, a simulator of the same
+    task and config, if there is one.
+    """
+
+    def __init__(self, physics: Physics, config: EnvConfig, twin: Physics | None = None) -> None:
+        model, size = physics.model, config.image_size
         if config.camera >= model.ncam:
             raise InputError(f"env.camera is {config.camera}, but this task has cameras 0 to {model.ncam - 1}.")
+        # Every frame clears the whole buffer, which is 640×480 by default.
+        model.vis.global_.offwidth = model.vis.global_.offheight = size
+        for name, value in QUALITY[config.render].items():
+            setattr(model.vis.quality, name, value)
         self._physics = physics
-        self._size = size = config.image_size
-        model.vis.global_.offwidth = max(size, model.vis.global_.offwidth)
-        model.vis.global_.offheight = max(size, model.vis.global_.offheight)
+        # Terrain is drawn from the context, and differs from episode to episode.
+        self._contexts = (twin if twin and not model.nhfield else physics).contexts
+        self._scene, self._options, self._view = wrapper.MjvScene(model), wrapper.MjvOption(), wrapper.MjvCamera()
+        self._view.type, self._view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, config.camera
         if config.render == "draft":
-            quality = model.vis.quality
-            quality.shadowsize, quality.offsamples = 0, 0
-            quality.numslices, quality.numstacks, quality.numquads = 10, 4, 1
-        self._camera = DMCamera(physics, size, size, config.camera)
-        if config.render == "draft":
-            flags = self._camera.scene.flags
-            flags[FLAG.mjRND_SHADOW] = flags[FLAG.mjRND_REFLECTION] = False
+            self._scene.flags[FLAG.mjRND_SHADOW] = self._scene.flags[FLAG.mjRND_REFLECTION] = False
+        self._rgba = np.empty((size, size, 4), np.uint8)
 
     def clear_the_view(self, hide_floor: bool) -> None:
         """Stop drawing what a backdrop replaces. Only the picture changes: a hidden floor still collides."""
-        self._camera.scene.flags[FLAG.mjRND_SKYBOX] = False
+        self._scene.flags[FLAG.mjRND_SKYBOX] = False
         model = self._physics.model
         for name in SKY_GEOMS + (FLOOR_GEOMS if hide_floor else ()):
             geom = mujoco.mj_name2id(model.ptr, mujoco.mjtObj.mjOBJ_GEOM, name)
@@ -46,8 +55,8 @@ class Camera:
                 model.geom_group[geom] = UNDRAWN_GROUP
 
     def render(self) -> np.ndarray:
-        """uint8 RGB [size, size, 3], valid until the next call."""
-        return self._camera.render()
+        """uint8 RGB [size, size, 3]."""
+        return cv2.cvtColor(self._draw(), cv2.COLOR_RGBA2RGB)
 
     def render_over(self, backdrop: np.ndarray) -> np.ndarray:
         """The scene, with `backdrop` wherever its depth is the far plane's.
@@ -56,17 +65,23 @@ class Camera:
         a mask from that depth leaves a dark fringe. The pixel's alpha is the share of its samples that passed the
         depth test, so filling the remainder with backdrop is the same mask, taken sample by sample.
         """
-        scene = self.render()
-        uncovered = 255 - self._coverage().astype(np.uint16)
-        return np.minimum(scene + (backdrop * uncovered + 127) // 255, 255).astype(np.uint8)
+        rgba = self._draw()
+        uncovered = cv2.cvtColor(~rgba[..., 3], cv2.COLOR_GRAY2RGB)
+        return cv2.add(cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB), cv2.multiply(backdrop, uncovered, scale=1 / 255))
 
-    def _coverage(self) -> np.ndarray:
-        """The alpha of the frame just read, as [size, size, 1]."""
-        context = self._physics.contexts.mujoco.ptr
-        rgba = np.empty((self._size, self._size, 4), np.uint8)
-        with self._physics.contexts.gl.make_current():
-            # Reading a multisampled frame has resolved it into a second buffer.
-            GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, context.offFBO_r if context.offSamples else context.offFBO)
-            GL.glReadPixels(0, 0, self._size, self._size, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, rgba)
+    def _draw(self) -> np.ndarray:
+        physics, context, size = self._physics, self._contexts.mujoco.ptr, len(self._rgba)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            physics.model.ptr, physics.data.ptr, self._options, None, self._view, everything, self._scene
+        )
+        with self._contexts.gl.make_current():
+            mujoco.mjr_render(mujoco.MjrRect(0, 0, size, size), self._scene, context)
+            # MuJoCo's own read drops the alpha. As there, a multisampled frame is first resolved into a second buffer.
+            if context.offSamples:
+                GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, context.offFBO_r)
+                GL.glBlitFramebuffer(0, 0, size, size, 0, 0, size, size, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)
+                GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, context.offFBO_r)
+            GL.glReadPixels(0, 0, size, size, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, self._rgba)
             mujoco.mjr_restoreBuffer(context)
-        return rgba[::-1, :, 3:]
+        return cv2.flip(self._rgba, 0)

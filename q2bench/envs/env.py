@@ -24,9 +24,19 @@ class Step(NamedTuple):
 
 
 class Env:
-    """An episode depends on its seed and its actions alone, never on the episodes before it."""
+    """An episode depends on its seed and its actions alone, never on the episodes before it.
 
-    def __init__(self, task: str, config: EnvConfig, background: Background, clip_sets: Mapping[str, ClipSet]) -> None:
+    It shares the GL context of `twin`, which has the same task and config, and must outlive it.
+    """
+
+    def __init__(
+        self,
+        task: str,
+        config: EnvConfig,
+        background: Background,
+        clip_sets: Mapping[str, ClipSet],
+        twin: "Env | None" = None,
+    ) -> None:
         domain, name = task.split("-")
         self._env = suite.load(domain, name, environment_kwargs={"flat_observation": True})
         self.physics = self._env.physics
@@ -36,7 +46,7 @@ class Env:
         self._action_centre = (actions.maximum + actions.minimum) / 2
         self._action_reach = (actions.maximum - actions.minimum) / 2
         self._observer = (
-            PixelObserver(self.physics, domain, config, background, clip_sets)
+            PixelObserver(self.physics, domain, config, background, clip_sets, twin.physics if twin else None)
             if config.observation == "pixels"
             else StateObserver(background)
         )

@@ -1,5 +1,6 @@
 """Choosing the OpenGL back end. `python -m q2bench.envs.gl` prints the choice."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from q2bench.errors import InputError
 PROBE_SECONDS = 120
 INSTALL_MESA = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri"
 SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast")
+EGL_CUDA_DEVICE_NV = 0x323A
+MAX_EGL_DEVICES = 128
 
 
 class Backend(NamedTuple):
@@ -45,13 +48,31 @@ def choose() -> Backend:
     raise InputError("\n  ".join([f"OpenGL cannot draw a frame here. {remedy}.", *failures]))
 
 
-def use(backend: Backend, threads: int) -> None:
+def use(backend: Backend, threads: int, gpu: int | None = None) -> None:
     """Set this process up to render. dm_control reads these variables when it is imported."""
     os.environ["MUJOCO_GL"] = backend.name
     # The camera makes GL calls of its own, which must stay on the thread that holds the context.
     os.environ["DISABLE_RENDER_THREAD_OFFLOADING"] = "1"
     # Mesa would start a thread for every core in every run. 0 draws on the calling thread.
     os.environ.setdefault("LP_NUM_THREADS", str(threads if threads > 1 else 0))
+    if backend.name == "egl" and gpu is not None and gpu in (numbers := cuda_numbers()):
+        os.environ.setdefault("MUJOCO_EGL_DEVICE_ID", str(numbers.index(gpu)))
+
+
+def cuda_numbers() -> list[int | None]:
+    """For each of EGL's devices, its number in CUDA, if it has one. The two count differently."""
+    get_function = ctypes.CDLL("libEGL.so.1").eglGetProcAddress
+    get_function.restype = ctypes.c_void_p
+    list_devices, get_attribute = (
+        ctypes.CFUNCTYPE(ctypes.c_uint)(get_function(name))
+        for name in (b"eglQueryDevicesEXT", b"eglQueryDeviceAttribEXT")
+    )
+    devices, count, number = (ctypes.c_void_p * MAX_EGL_DEVICES)(), ctypes.c_int(), ctypes.c_ssize_t()
+    list_devices(MAX_EGL_DEVICES, devices, ctypes.byref(count))
+    return [
+        number.value if get_attribute(ctypes.c_void_p(device), EGL_CUDA_DEVICE_NV, ctypes.byref(number)) else None
+        for device in devices[: count.value]
+    ]
 
 
 if __name__ == "__main__":

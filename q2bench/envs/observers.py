@@ -18,9 +18,15 @@ class PixelObserver:
     """uint8 frames [3, size, size]."""
 
     def __init__(
-        self, physics: Physics, domain: str, config: EnvConfig, background: Background, clip_sets: Mapping[str, ClipSet]
+        self,
+        physics: Physics,
+        domain: str,
+        config: EnvConfig,
+        background: Background,
+        clip_sets: Mapping[str, ClipSet],
+        twin: Physics | None = None,
     ) -> None:
-        self._camera = Camera(physics, config)
+        self._camera = Camera(physics, config, twin)
         self._backdrop = None if background.source == "clean" else backdrop(background, config.image_size, clip_sets)
         self._frames: Frames | None = None
         if self._backdrop:

@@ -42,6 +42,8 @@ class Method(nn.Module):
     """Networks and objectives. The agent owns the optimisers, routes the gradients and moves every `Target`."""
 
     Params: ClassVar[type[Section]] = MethodParams
+    capturable: ClassVar[bool] = False
+    """Whether a user's losses may be captured as a CUDA graph, which runs their Python only a few times."""
 
     def __init__(self, params: Any, setup: Setup) -> None:
         super().__init__()

@@ -1,7 +1,8 @@
 """The pieces that the metric losses share."""
 
 from collections.abc import Callable
-from typing import Literal
+from copy import copy
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -61,10 +62,15 @@ class Pairs:
         """xᵢ − xⱼ for every pair."""
         return torch.sub(*self.sides(x))
 
-    def map(self, function: Callable[[Tensor, Tensor], Tensor], x: Tensor) -> Tensor:
-        """function(xᵢ, xⱼ) for every pair, for a function that runs a network on each."""
-        block = CPU_BLOCK if x.is_cpu else len(self.i)
-        return torch.cat(list(map(function, *(side.split(block) for side in self.sides(x)))))
+    def in_blocks(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        """function(pairs, *arguments), a block of pairs at a time, for a function that runs a network on each pair."""
+        size = CPU_BLOCK if self.i.is_cpu else len(self.i)
+        values = []
+        for sides in zip(self.i.split(size), self.j.split(size), strict=True):
+            block = copy(self)
+            block.i, block.j = sides
+            values.append(function(block, *arguments))
+        return torch.cat(values)
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean over all N² ordered pairs, N of which are the zero diagonal."""

@@ -5,16 +5,15 @@ L_φ = meanᵢⱼ (‖φ(zᵢ, aᵢ) − sg φ(zⱼ, aⱼ)‖₁ − Tᵢⱼ)²
 L_ψ = −meanᵢⱼ ‖φ(zᵢ, aᵢⱼ) − sg φ(zⱼ, aᵢⱼ)‖₁            aᵢⱼ = ψ(zᵢ, zⱼ)
 """
 
-from functools import partial
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from q2bench.methods.base import BootstrappedMetric, Loss, Objective, Setup
 from q2bench.methods.batch import Batch
 from q2bench.methods.maths import Pairs, huber, l1, one_sided
 from q2bench.methods.params import Q2Params
-from q2bench.networks import MLP, Target
+from q2bench.methods.siamese import Phi, Psi
+from q2bench.networks import Target
 
 
 class Q2(BootstrappedMetric):
@@ -24,8 +23,8 @@ class Q2(BootstrappedMetric):
 
     def __init__(self, params: Q2Params, setup: Setup) -> None:
         super().__init__(params, setup)
-        self.phi = MLP(setup.latent_dim + setup.action_dim, params.hidden_dim, params.embedding_dim)
-        self.psi = MLP(2 * setup.latent_dim, params.hidden_dim, setup.action_dim)
+        self.phi = Phi(setup.latent_dim + setup.action_dim, params.hidden_dim, params.embedding_dim)
+        self.psi = Psi(2 * setup.latent_dim, params.hidden_dim, setup.action_dim)
         self.phi_target = Target(self.phi, every=params.metric_interval * params.actor_interval)
 
     def objectives(self) -> list[Objective]:
@@ -38,11 +37,11 @@ class Q2(BootstrappedMetric):
     def phi_loss(self, batch: Batch) -> Loss:
         pairs = Pairs(batch.z, self.params.pairs)
         with torch.no_grad():
-            next_distance = pairs.map(partial(self.state_distance, self.phi_target), batch.next_z_target)
+            next_distance = pairs.in_blocks(self.state_distance, self.phi_target.copy, batch.next_z_target)
             target = self.td_target(self.reward_gap(pairs.gap(batch.reward)), next_distance)
         inputs = torch.cat([batch.z, batch.action], dim=-1)
         if self.params.input_noise:  # Drawn for each pair, so φ can no longer run on just N rows.
-            distance = pairs.map(partial(self.distance, self.phi), inputs)
+            distance = self.noisy_distance(self.phi, *pairs.sides(inputs))
         else:
             distance = l1(*pairs.sides(self.phi(inputs)))
         loss = one_sided(pairs.mean((distance - target).square()))
@@ -51,20 +50,17 @@ class Q2(BootstrappedMetric):
     def psi_loss(self, batch: Batch) -> Loss:
         pairs = Pairs(batch.z, self.params.pairs)
         z = batch.z if self.encoder_objective == "psi" else batch.z.detach()
-        return one_sided(-pairs.mean(pairs.map(partial(self.state_distance, self.phi), z))), {}
+        return one_sided(-pairs.mean(pairs.in_blocks(self.state_distance, self.phi, z))), {}
 
-    def state_distance(self, phi: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-        """The distance under the one action that ψ expects to tell x and y apart best."""
-        action = self.psi(x + y, (x - y).abs()).tanh()
-        return self.distance(phi, torch.cat([x, action], dim=-1), torch.cat([y, action], dim=-1))
+    def state_distance(self, pairs: Pairs, phi: Phi, z: Tensor) -> Tensor:
+        """The distance under the one action that ψ expects to tell zᵢ and zⱼ apart best."""
+        action = self.psi.of_pairs(pairs, z)
+        if self.params.input_noise:
+            return self.noisy_distance(phi, *(torch.cat([side, action], dim=-1) for side in pairs.sides(z)))
+        return phi.gap(pairs, z, action).abs().sum(-1)
 
-    def distance(self, phi: nn.Module, x_a: Tensor, y_b: Tensor) -> Tensor:
-        return l1(phi(self.noisy(x_a)), phi(self.noisy(y_b)))
-
-    def noisy(self, inputs: Tensor) -> Tensor:
-        if not self.params.input_noise:
-            return inputs
-        return (inputs + self.params.input_noise * torch.randn_like(inputs)).clamp(-1, 1)
+    def noisy_distance(self, phi: Phi, *sides: Tensor) -> Tensor:
+        return l1(*(phi((x + self.params.input_noise * torch.randn_like(x)).clamp(-1, 1)) for x in sides))
 
     def reward_gap(self, difference: Tensor) -> Tensor:
         return huber(difference) if self.params.huber_reward else difference.abs()

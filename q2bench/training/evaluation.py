@@ -28,16 +28,18 @@ def evaluation_is_due(settings: Settings, agent_step: int) -> bool:
 class Evaluator(ExitStack):
     """Plays a run's evaluation episodes on a background, side by side, in simulators of its own."""
 
-    def __init__(self, spec: RunSpec, background: Background, clip_sets: Mapping[str, ClipSet]) -> None:
+    def __init__(
+        self, spec: RunSpec, background: Background, clip_sets: Mapping[str, ClipSet], twin: Env | None = None
+    ) -> None:
         super().__init__()
         settings = spec.settings
         self._stack = settings.env.stack
         # The run's seed alone decides the episodes, so every method meets the same ones, at every step.
         self._seeds = [derive_seed(spec.key.seed, Stream.EVALUATION_EPISODE, n) for n in range(settings.eval.episodes)]
-        self.envs = [
-            self.enter_context(Env(spec.key.task, settings.env, background, clip_sets))
-            for _ in self._seeds[:MAX_SIDE_BY_SIDE]
-        ]
+        self.envs: list[Env] = []
+        for _ in self._seeds[:MAX_SIDE_BY_SIDE]:
+            self.envs.append(self.enter_context(Env(spec.key.task, settings.env, background, clip_sets, twin)))
+            twin = twin or self.envs[0]
 
     def score(self, agent: Agent, on_step: Callable[[list[Episode]], None] = lambda episodes: None) -> list[float]:
         """The return of each episode under the policy's mean action."""

@@ -11,20 +11,21 @@ from q2bench.config import RunSpec
 from q2bench.envs.env import Env
 from q2bench.seeds import Stream, derive_seed
 from q2bench.training.episode import Episode
+from q2bench.training.process import Machine
 from q2bench.training.replay import Replay
 
 
 class Learner:
-    def __init__(self, spec: RunSpec, env: Env, device: torch.device) -> None:
+    def __init__(self, spec: RunSpec, env: Env, machine: Machine) -> None:
         self.spec, self.env = spec, env
         settings = spec.settings
         self.episodes_done = 0
         self.episode = self._begin_episode()
-        self.agent = build_agent(spec, self.episode.observation.shape, env.action_dim, device)
-        first_frame = self.episode.first_frame
-        self.replay = Replay(
-            settings.replay_size, settings.env.stack, settings.env.episode_length, first_frame, env.action_dim
-        )
+        device, first_frame = torch.device(machine.device), self.episode.first_frame
+        self.agent = build_agent(spec, self.episode.observation.shape, env.action_dim, device, machine.cuda_graphs)
+        sizes = settings.replay_size, settings.env.stack, settings.env.episode_length
+        home = device if settings.replay_size * first_frame.nbytes <= machine.replay_room else torch.device("cpu")
+        self.replay = Replay(*sizes, first_frame, env.action_dim, home)
         self.replay.start(first_frame)
         self.replay_rng = np.random.default_rng(derive_seed(spec.key.seed, Stream.REPLAY))
         self.action_rng = np.random.default_rng(derive_seed(spec.key.seed, Stream.RANDOM_ACTIONS))

@@ -9,8 +9,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import torch
-
 from q2bench.agent.build import save_agent
 from q2bench.clips.store import ClipSet
 from q2bench.config import Background, RunSpec
@@ -31,6 +29,7 @@ from q2bench.training.checkpoint import Checkpoint, DamagedCheckpointError
 from q2bench.training.episode import DivergedError
 from q2bench.training.evaluation import Evaluator, crosses_grid, evaluation_is_due
 from q2bench.training.learner import Learner
+from q2bench.training.process import Machine
 from q2bench.training.progress import Progress, Supervisor
 from q2bench.training.scalars import Means
 
@@ -42,11 +41,16 @@ class _StopRequestedError(Exception):
 
 
 def train(
-    spec: RunSpec, record: Record, folder: Path, clip_sets: Mapping[str, ClipSet], device: str, supervisor: Supervisor
+    spec: RunSpec,
+    record: Record,
+    folder: Path,
+    clip_sets: Mapping[str, ClipSet],
+    machine: Machine,
+    supervisor: Supervisor,
 ) -> None:
     """Train until the run finishes, diverges or is told to stop. `record` is kept up to date, on disk too."""
     with ExitStack() as resources:
-        Run(spec, record, folder, clip_sets, torch.device(device), supervisor, resources).complete()
+        Run(spec, record, folder, clip_sets, machine, supervisor, resources).complete()
 
 
 class Run:
@@ -56,7 +60,7 @@ class Run:
         record: Record,
         folder: Path,
         clip_sets: Mapping[str, ClipSet],
-        device: torch.device,
+        machine: Machine,
         supervisor: Supervisor,
         resources: ExitStack,
     ) -> None:
@@ -65,11 +69,12 @@ class Run:
         self.began = self.saved_at = time.monotonic()
         self.told_at = -math.inf
 
-        def evaluator_on(background: Background) -> Evaluator:
-            return resources.enter_context(Evaluator(spec, background, clip_sets))
-
         env = resources.enter_context(Env(spec.key.task, self.settings.env, spec.background, clip_sets))
-        self.learner = Learner(spec, env, device)
+
+        def evaluator_on(background: Background) -> Evaluator:
+            return resources.enter_context(Evaluator(spec, background, clip_sets, twin=env))
+
+        self.learner = Learner(spec, env, machine)
         self.evaluator = evaluator_on(spec.background)
         self.further_evaluators = {background.name: evaluator_on(background) for background in spec.eval_backgrounds}
         self.means = Means()

@@ -1,6 +1,7 @@
 """Preparing a process to train. Nothing heavy is imported here until `prepare` fixes the order."""
 
 import ctypes
+import os
 import platform
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -19,10 +20,19 @@ class Machine:
     device: str
     threads: int
     backend: gl.Backend
+    cuda_graphs: bool = False
+    replay_room: float = 0
+    """The bytes of the GPU that this run's replay may take. A larger one stays in main memory."""
+
+    @property
+    def gpu(self) -> int | None:
+        return int(self.device.removeprefix("cuda:")) if self.device != "cpu" else None
 
 
 def prepare(machine: Machine) -> None:
-    gl.use(machine.backend, machine.threads)
+    gl.use(machine.backend, machine.threads, machine.gpu)
+    # The compiler would start a process for every core, in every run.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     _keep_freed_memory()
 
     import cv2
@@ -33,16 +43,23 @@ def prepare(machine: Machine) -> None:
 
     torch.set_num_threads(machine.threads)
     cv2.setNumThreads(0)
-    if machine.device.startswith("cuda"):
-        torch.cuda.set_device(machine.device)
-    # cuDNN would otherwise run convolutions in TF32, which changes the numbers.
-    torch.backends.cudnn.allow_tf32 = False
+    if machine.gpu is not None:
+        torch.cuda.set_device(machine.gpu)
+        torch.backends.cudnn.benchmark = True  # Every update has the same shapes.
+
+
+def gpus() -> list[tuple[str, int]]:
+    """The name and the memory of each that torch can use."""
+    import torch
+
+    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
+    return [(card.name, card.total_memory) for card in cards]
 
 
 def provenance(machine: Machine) -> dict[str, Any]:
     import torch
 
-    on_gpu = machine.device.startswith("cuda")
+    on_gpu = machine.gpu is not None
     return {
         "versions": {"python": platform.python_version()} | {package: version(package) for package in PACKAGES},
         "device": machine.device,
@@ -50,6 +67,7 @@ def provenance(machine: Machine) -> dict[str, Any]:
         if on_gpu
         else torch.backends.cpu.get_cpu_capability(),
         "threads": machine.threads,
+        "cuda_graphs": machine.cuda_graphs,
         "gl_backend": machine.backend.name,
         "gl_renderer": machine.backend.renderer,
     }

@@ -10,12 +10,17 @@ from q2bench.methods.batch import Transitions
 
 
 class Replay:
-    """The latest `capacity` transitions. Call `start` with each episode's first frame, and `add` after each step."""
+    """The latest `capacity` transitions. Call `start` with each episode's first frame, and `add` after each step.
 
-    def __init__(self, capacity: int, stack: int, episode_length: int, frame: np.ndarray, action_dim: int) -> None:
+    The frames live on `device`. The rest is small, and stays with the random stream that samples it.
+    """
+
+    def __init__(
+        self, capacity: int, stack: int, episode_length: int, frame: np.ndarray, action_dim: int, device: torch.device
+    ) -> None:
         # Besides a frame for each transition: each episode's first, and those that the oldest stack reaches back to.
         slots = capacity + math.ceil(capacity / episode_length) + stack + 2
-        self.frames = np.empty((slots, *frame.shape), frame.dtype)
+        self.frames = torch.empty((slots, *frame.shape), dtype=torch.from_numpy(frame).dtype, device=device)
         """A ring: frame number n is in slot n mod its length."""
         self.windows = np.empty((capacity, stack + 1), np.int64)
         """For each transition, the numbers of o's frames and then that of the frame which o′ adds."""
@@ -42,9 +47,9 @@ class Replay:
     def sample(self, size: int, rng: np.random.Generator, device: torch.device) -> Transitions:
         """Uniformly, with replacement. The draw does not depend on `capacity` until replay is full."""
         rows = rng.integers(len(self), size=size)
-        frames = self.frames[self.windows[rows] % len(self.frames)]
+        frames = self.frames.index_select(0, self._slots(self.windows[rows].ravel())).unflatten(0, (size, -1))
         windows, actions, rewards = (
-            torch.from_numpy(array).to(device, non_blocking=True)
+            torch.as_tensor(array).to(device, non_blocking=True)
             for array in (frames, self.actions[rows], self.rewards[rows])
         )
         return Transitions(windows[:, :-1].flatten(1, 2), actions, rewards, windows[:, 1:].flatten(1, 2))
@@ -59,10 +64,12 @@ class Replay:
         return max(0, self.frames_added - len(self.frames))
 
     def read_frames(self, start: int, stop: int) -> np.ndarray:
-        return self.frames.take(range(start, stop), axis=0, mode="wrap")
+        return self.frames.index_select(0, self._slots(np.arange(start, stop))).cpu().numpy()
 
     def write_frames(self, start: int, frames: np.ndarray) -> None:
-        self.frames[np.arange(start, start + len(frames)) % len(self.frames)] = frames
+        # Of a segment longer than the ring, only the end is still held.
+        numbers, held = np.arange(start, start + len(frames)), slice(-len(self.frames), None)
+        self.frames[self._slots(numbers[held])] = torch.from_numpy(frames[held]).to(self.frames.device)
 
     def state(self) -> dict[str, Any]:
         """All but the frames, which a checkpoint saves bit by bit."""
@@ -77,8 +84,11 @@ class Replay:
         self.recent[:] = state["recent"]
         self.frames_added, self.transitions_added = state["added"]
 
+    def _slots(self, numbers: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(numbers % len(self.frames)).to(self.frames.device, non_blocking=True)
+
     def _store(self, frame: np.ndarray) -> int:
         number = self.frames_added
-        self.frames[number % len(self.frames)] = frame
+        self.frames[number % len(self.frames)].copy_(torch.from_numpy(frame), non_blocking=True)
         self.frames_added += 1
         return number

@@ -15,13 +15,17 @@ class Means:
         self._counts: dict[str, int] = {}
 
     def add(self, scalars: Mapping[str, Tensor]) -> None:
+        """Keeps none of the tensors: a captured update writes its next scalars over them."""
         for name, value in scalars.items():
-            self._sums[name] = self._sums[name] + value if name in self._sums else value
+            if name not in self._sums:
+                self._sums[name] = torch.zeros_like(value, dtype=torch.float32)
             self._counts[name] = self._counts.get(name, 0) + 1
+        if scalars:
+            torch._foreach_add_([self._sums[name] for name in scalars], list(scalars.values()))
 
     def peek(self) -> dict[str, float]:
         """Each scalar's mean since the last `take`."""
-        sums = torch.stack([total.float() for total in self._sums.values()]).tolist() if self._sums else []
+        sums = torch.stack(list(self._sums.values())).tolist() if self._sums else []
         return {name: total / self._counts[name] for name, total in zip(self._sums, sums, strict=True)}
 
     def take(self) -> dict[str, float]:

@@ -74,7 +74,8 @@ def test_random_shift_pads_by_edge_and_moves_a_whole_stack_together():
 def test_the_agent_shifts_both_observations_independently():
     transitions = make_transitions((3, 31, 31))
     transitions = transitions._replace(next_observation=transitions.observation)
-    batch = make_agent("sac", {"agent.random_shift": 4}, (3, 31, 31)).batch(transitions)
+    agent = make_agent("sac", {"agent.random_shift": 4}, (3, 31, 31))
+    batch = agent.batch(*agent.draw(transitions))
     views = [transitions.observation, batch.observation, batch.next_observation]
     assert len({view.numpy().tobytes() for view in views}) == 3
 

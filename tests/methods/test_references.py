@@ -6,7 +6,7 @@ from torch.overrides import TorchFunctionMode
 
 from q2bench.methods import maths
 from q2bench.methods.registry import BUILT_INS
-from tests.helpers import make_agent, make_transitions, scramble
+from tests.helpers import differentiate, make_agent, make_transitions, scramble
 from tests.methods.reference import Reference
 
 STATE, PIXELS = (5,), (6, 39, 39)
@@ -46,7 +46,7 @@ def compare(method, shape, options):
     agent = scramble(make_agent(method, options, shape))
     transitions = make_transitions(shape)
     with Draws() as drawn:
-        outcomes = agent.differentiate(transitions, agent.objectives)
+        outcomes = differentiate(agent, transitions, agent.objectives)
 
     draws = iter(drawn.values)
     weights = {name: p.detach().clone().requires_grad_() for name, p in agent.named_parameters()}
@@ -101,7 +101,7 @@ def test_dbc_normed_keeps_both_encoders_in_its_ball():
 def test_sampled_pairs_give_the_gradient_of_all_pairs_on_average():
     def gradients(pairs):
         agent = scramble(make_agent("q2", {"params.pairs": pairs}))
-        outcomes = agent.differentiate(make_transitions(), agent.objectives[3:]).values()
+        outcomes = differentiate(agent, make_transitions(), agent.objectives[3:]).values()
         return [torch.cat([g.flatten() for g in (o.own | o.encoder).values()]) for o in outcomes]
 
     for exact, sampled in zip(gradients("all"), gradients(5000), strict=True):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from q2bench.methods.registry import BUILT_INS
-from tests.helpers import make_agent, make_transitions, scramble
+from tests.helpers import differentiate, make_agent, make_transitions, scramble
 
 BACKBONE = {"critic": {"encoder", "critic"}, "actor": {"actor"}, "temperature": {"log_alpha"}}
 MAY_MOVE = {
@@ -109,7 +109,7 @@ def test_updates_are_adam_steps_on_gradients_taken_before_any_step(method, shape
     for t in (1, 2, 3):
         transitions = make_transitions(shape, seed=t)
         streams = agent.generator.get_state(), torch.get_rng_state()
-        outcomes = agent.differentiate(transitions, agent.objectives)
+        outcomes = differentiate(agent, transitions, agent.objectives)
         agent.generator.set_state(streams[0])
         torch.set_rng_state(streams[1])
 
@@ -166,21 +166,3 @@ def test_each_observation_is_encoded_once(method):
     agent.backbone.encoder_target.copy.trunk.register_forward_hook(lambda *_: calls.update(["target"]))
     agent.update(make_transitions())
     assert calls == {"online": 2, "target": 2 if method in ("mico", "simsr") else 1}
-
-
-@pytest.mark.parametrize(
-    ("method", "params"), [*((name, {}) for name in BUILT_INS), ("q2", {"params.pairs": 2, "params.input_noise": 0.1})]
-)
-def test_an_update_never_reads_a_tensors_value(method, params):
-    """Meta tensors have no values, so what would wait for a GPU fails here, as does a tensor left on the CPU."""
-    agent = make_agent(method, {"agent.random_shift": 2, **params}, (3, 31, 31))
-    torch.__future__.set_swap_module_params_on_conversion(True)
-    try:
-        agent.to("meta")
-    finally:
-        torch.__future__.set_swap_module_params_on_conversion(False)
-    for optimiser in agent.optimisers.values():
-        optimiser.param_groups[0]["fused"] = False  # There is no fused Adam for meta tensors.
-    transitions = make_transitions((3, 31, 31))
-    logged = agent.update(transitions._make(column.to("meta") for column in transitions))
-    assert all(value.is_meta and value.ndim == 0 for value in logged.values())

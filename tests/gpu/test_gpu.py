@@ -1,0 +1,139 @@
+"""The GPU path. Each test also has a rehearsal on the CPU, with a stand-in for CUDA graphs."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+import torch
+
+from q2bench.agent.build import build_agent
+from q2bench.agent.graphs import WARM_UP_CALLS, GraphedAgent
+from q2bench.methods.registry import BUILT_INS
+from q2bench.results import Status, read_record
+from q2bench.suite.resolve import load_suite
+from q2bench.training.scalars import Means
+from tests.gpu.rehearsal import rehearse
+from tests.helpers import CPU, HERE, make_spec, make_transitions, q2bench, scramble, tiny_suite, train_here, write
+
+PIXELS = (6, 39, 39)
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+@pytest.fixture(params=["rehearsal", pytest.param("cuda", marks=[pytest.mark.gpu, needs_gpu])])
+def machine(request, monkeypatch):
+    if request.param == "rehearsal":
+        rehearse(monkeypatch)
+    return replace(HERE, device="cpu" if request.param == "rehearsal" else "cuda:0", cuda_graphs=True, replay_room=1e9)
+
+
+def agent_on(device, method, settings=None, graphs=False):
+    small = {} if method in ("sac", "mico") else {"params.hidden_dim": 12}
+    spec = make_spec(method, small | (settings or {}))
+    return build_agent(spec, PIXELS, 2, torch.device(device), graphs).double()
+
+
+def batch_on(device, seed):
+    transitions = make_transitions(PIXELS, seed=seed)
+    return transitions._make(column.to(device) for column in transitions)
+
+
+def history(agent, updates):
+    """All that some agent steps give out and leave behind."""
+    means, actions = Means(), []
+    for seed in range(updates):
+        observations = make_transitions(PIXELS, seed=seed).observation.numpy()
+        actions += [agent.act(observations[:1], explore=True), agent.act(observations, explore=False)]
+        means.add(agent.update(batch_on(agent.device, seed)))
+    adam = {name: optimiser.state_dict() for name, optimiser in agent.optimisers.items()}
+    return actions, means.take(), agent.state_dict(), {name: state["state"] for name, state in adam.items()}
+
+
+@pytest.mark.gpu
+@needs_gpu
+@pytest.mark.parametrize("method", BUILT_INS)
+def test_cuda_gives_the_cpus_gradients(method, monkeypatch):
+    """In float32, as runs train. TF32 would miss this tolerance."""
+    rng = torch.Generator()
+    # The two devices' generators are different algorithms, so both get the CPU's numbers.
+    monkeypatch.setattr(torch, "randn_like", lambda x: torch.randn(x.shape, generator=rng).to(x))
+    for draw in (torch.randint, torch.randperm):
+        monkeypatch.setattr(torch, draw.__name__, lambda *a, device, draw=draw: draw(*a, generator=rng).to(device))
+    on_cpu = scramble(agent_on(CPU, method)).float()
+    on_gpu = agent_on("cuda:0", method).float()
+    on_gpu.load_state_dict(on_cpu.state_dict())
+    inputs = [x.float() if x.is_floating_point() else x for x in on_cpu.draw(batch_on(CPU, 0))]
+
+    def gradients(agent):
+        rng.manual_seed(0)
+        steps, _ = agent.gradients(tuple(o.name for o in agent.objectives), *(x.to(agent.device) for x in inputs))
+        return [torch.cat([gradient.flatten().cpu() for gradient in step]) for step in steps.values()]
+
+    for expected, found in zip(gradients(on_cpu), gradients(on_gpu), strict=True):
+        assert (found - expected).norm() < 1e-4 * expected.norm()
+
+
+NOISY_Q2 = {"params.pairs": 2, "params.actor_interval": 2, "agent.target_interval": 3, "agent.random_shift": 2}
+
+
+@pytest.mark.parametrize(("method", "settings"), [*((name, {}) for name in BUILT_INS), ("q2", NOISY_Q2)], ids=str)
+def test_the_captured_update_is_the_eager_one(method, settings, machine, monkeypatch):
+    """Warm-up adds no update, and neither the schedule nor any noise is frozen."""
+    if method not in ("q2", "simsr"):  # Compiling all would take minutes.
+        monkeypatch.setattr("q2bench.agent.graphs.compiled", lambda graph: graph.forward)
+    updates = (WARM_UP_CALLS + 3) * (6 if settings else 1)
+    expected = history(agent_on(machine.device, method, settings), updates)
+    graphed = agent_on(machine.device, method, settings, graphs=True)
+    assert isinstance(graphed, GraphedAgent)
+    torch.testing.assert_close(history(graphed, updates), expected, rtol=1e-5, atol=1e-7)
+
+
+def test_noise_differs_between_replays(machine):
+    """The batch is the same each time, and the weights all but stand still."""
+    still = {"agent.lr": 1e-30, "agent.temperature_lr": 1e-30}
+    agent, batch = agent_on(machine.device, "q2", still | NOISY_Q2, graphs=True), batch_on(machine.device, 0)
+    agent.config = agent.config.model_copy(update={"random_shift": 0})
+    logged = [{name: value.item() for name, value in agent.update(batch).items()} for _ in range(40)][-8:]
+    assert len({round(scalars["q"], 12) for scalars in logged}) == 1
+    assert len({round(scalars["entropy"], 12) for scalars in logged}) == 8, "SAC's noise"
+    assert len({round(scalars["distance"], 12) for scalars in logged}) > 5, "the method's partners"
+
+
+def test_a_run_resumes_with_its_replay_and_its_streams(machine):
+    spec = make_spec("q2", {"params.pairs": 2, "params.hidden_dim": 12, "train.replay_capacity": 25})
+    whole = train_here(spec, "whole", machine=machine)
+    checks = count()
+    assert train_here(spec, "cut", stop_when=lambda: next(checks) > 70, machine=machine).status == Status.INTERRUPTED
+    cut = train_here(spec, "cut", machine=machine)
+    assert cut.status == Status.FINISHED
+    # A GPU's sums and pixels vary in their last bits. Other noise or other batches would move these by far more.
+    for name in ("entropy", "critic_loss", "distance"):
+        np.testing.assert_allclose(cut.train[name].value, whole.train[name].value, rtol=0.01)
+
+
+@pytest.mark.gpu
+@needs_gpu
+def test_a_captured_agent_learns_a_small_task():
+    suite = """
+        tasks: [cartpole-balance]
+        backgrounds: [clean]
+        methods: [{name: q2, params: {pairs: 4, hidden_dim: 64}}]
+        seeds: 1
+        env: {observation: state, action_repeat: 8}
+        agent: {hidden_dim: 64, latent_dim: 16, lr: 3e-3, tau: 0.05, discount: 0.9}
+        train: {steps: 30k, initial_steps: 250, batch_size: 64}
+        eval: {every: 3000, episodes: 2}
+    """
+    (spec,) = load_suite(str(write("learn.yaml", suite))).runs
+    record = train_here(spec, "run", machine=replace(HERE, device="cuda:0", cuda_graphs=True, replay_room=1e9))
+    assert np.mean(record.eval.returns[0]) < 450 < 700 < np.mean(record.eval.returns, axis=1).max()
+
+
+@pytest.mark.gpu
+@needs_gpu
+def test_runs_share_the_gpu_that_draws_their_frames():
+    q2bench("run", tiny_suite(backgrounds="shapes", seeds=2), "--jobs=2", "--cuda-graphs")
+    for seed in (0, 1):
+        (start,) = read_record(f"results/tiny/cartpole-swingup/shapes/sac/seed-{seed}/run.h5").provenance
+        assert (start["device"][:4], start["cuda_graphs"]) == ("cuda", True)
+        assert "NVIDIA" in start["gl_renderer"]

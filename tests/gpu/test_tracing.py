@@ -1,0 +1,52 @@
+"""What the GPU path needs of an update, checked without a GPU."""
+
+import pytest
+import torch
+
+from q2bench.agent.agent import Agent
+from q2bench.agent.build import build_agent
+from q2bench.agent.graphs import GraphedAgent
+from q2bench.methods.registry import BUILT_INS
+from tests.helpers import CPU, make_agent, make_spec, make_transitions, scramble, write
+
+PIXELS = (3, 31, 31)
+CASES = [*((name, {}) for name in BUILT_INS), ("q2", {"params.pairs": 2, "params.input_noise": 0.1})]
+
+
+@pytest.mark.parametrize(("method", "settings"), CASES, ids=str)
+def test_an_update_compiles_as_one_graph_with_the_eager_gradients(method, settings):
+    """The weights and the batch change after the trace, so that nothing of them can have been baked in."""
+    agent = make_agent(method, settings, PIXELS, graphs=True)
+    names = tuple(objective.name for objective in agent.objectives)
+    traced = agent.trace(names, *agent.draw(make_transitions(PIXELS)))
+    assert not list(traced.parameters())
+    inputs = scramble(agent).draw(make_transitions(PIXELS, seed=1))
+    torch.manual_seed(0)
+    expected = Agent.gradients(agent, names, *inputs)
+    torch.manual_seed(0)
+    with torch.no_grad():
+        found = torch.compile(traced.forward, fullgraph=True, backend="aot_eager")(agent._weights(), list(inputs))
+    torch.testing.assert_close(found, expected, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize(("method", "settings"), CASES, ids=str)
+def test_an_update_never_reads_a_tensors_value(method, settings):
+    """Meta tensors have no values, so what would wait for a GPU fails here, as does a tensor left on the CPU."""
+    agent = make_agent(method, {"agent.random_shift": 2, **settings}, PIXELS)
+    torch.__future__.set_swap_module_params_on_conversion(True)
+    try:
+        agent.to("meta")
+    finally:
+        torch.__future__.set_swap_module_params_on_conversion(False)
+    for optimiser in agent.optimisers.values():
+        optimiser.param_groups[0]["fused"] = False  # There is no fused Adam for meta tensors.
+    transitions = make_transitions(PIXELS)
+    logged = agent.update(transitions._make(column.to("meta") for column in transitions))
+    assert all(value.is_meta and value.ndim == 0 for value in logged.values())
+
+
+def test_a_users_method_is_captured_only_if_it_says_that_it_may_be():
+    text = "from q2bench.methods.mico import MICo\nclass Silent(MICo): pass\nclass Willing(MICo): capturable = True"
+    file = write("mine.py", text).resolve()
+    kinds = [type(build_agent(make_spec(f"{file}:{name}"), PIXELS, 2, CPU, True)) for name in ("Silent", "Willing")]
+    assert kinds == [Agent, GraphedAgent]
