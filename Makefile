@@ -1,11 +1,11 @@
-# `make test`, `make quickstart` and `make benchmark` each set up all that they need.
+# Each target sets up all that it needs.
 PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
 	$(name) -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null && echo $(name))))
 VENV := .venv
 BIN := $(VENV)/bin
 MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
 
-.PHONY: setup gl browser lint test quickstart benchmark
+.PHONY: setup gl browser lint test test-slurm gpu quickstart benchmark
 
 setup: gl
 
@@ -35,11 +35,24 @@ lint: $(VENV)/installed
 	$(BIN)/lint-imports
 
 test: setup browser lint
-	$(BIN)/python -m pytest -m 'not slurm' --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(BIN)/python -m pytest -m 'not slurm and not gpu' --numprocesses auto --maxprocesses 8 --dist worksteal
+
+test-slurm: setup
+	tests/slurm/run.sh $(abspath $(BIN))/python
+
+gpu: setup
+	@$(BIN)/python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch finds no GPU. See: q2bench doctor")'
+	$(BIN)/python -m pytest -m gpu tests/gpu --numprocesses 8 --dist worksteal
+	$(BIN)/python benchmarks/gpu.py
 
 quickstart: setup
 	$(BIN)/q2bench run suites/quickstart.yaml
 	$(BIN)/q2bench report results/quickstart
 
 benchmark: setup
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python benchmarks/updates.py
+	$(BIN)/python benchmarks/frames.py
+	$(BIN)/python benchmarks/whole_run.py
+	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/report.py

@@ -1,67 +1,130 @@
-"""Milliseconds for one update of each method at the paper's sizes, on walker-walk's shapes.
-
-The methods take turns, so that a busy spell on the machine falls on all of them.
-"""
+"""One update of each method at the paper's sizes, on walker-walk's shapes, against the baselines and the floor."""
 
 import argparse
-import statistics
-import time
+import math
+import multiprocessing
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import torch
+from baselines import PlainQ2, stable_baselines_update
+from timing import Timings, judge, spread, table
+from torch.utils.flop_counter import FlopCounterMode
 
+from q2bench.agent.build import build_agent
+from q2bench.campaign.limits import available_cores
 from q2bench.envs.gl import NO_RENDERING
 from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite
 from q2bench.training import process
+from q2bench.training.replay import Replay
 
-WALKER_ACTIONS = 6
+OBSERVATION, ACTIONS, BATCH = (9, 84, 84), 6, 128
 REPLAY_SIZE = 2000
-UPDATES_IN_A_TURN = 2
+MATRIX_SIDE = 2048
+PLAIN, SB3, MATRIX = "Q² as printed", "Stable-Baselines3", "a matrix product"
+HELPED = ", with Q2Bench's allocator setting"
 
 
-def filled_replay(settings, rng):
-    from q2bench.training.replay import Replay
-
-    frames = rng.integers(256, size=(REPLAY_SIZE + 1, 3, *[settings.env.image_size] * 2), dtype=np.uint8)
-    replay = Replay(REPLAY_SIZE, settings.env.stack, REPLAY_SIZE, frames[0], WALKER_ACTIONS)
+def sampler(device):
+    """A function that draws from a replay of random frames."""
+    rng = np.random.default_rng(0)
+    frames = rng.integers(256, size=(REPLAY_SIZE + 1, 3, *OBSERVATION[1:]), dtype=np.uint8)
+    replay = Replay(REPLAY_SIZE, OBSERVATION[0] // 3, REPLAY_SIZE, frames[0], ACTIONS, device)
     replay.start(frames[0])
     for frame in frames[1:]:
-        replay.add(rng.uniform(-1, 1, WALKER_ACTIONS), rng.uniform(0, 2), frame)
-    return replay
+        replay.add(rng.uniform(-1, 1, ACTIONS), rng.uniform(0, 2), frame)
+    return lambda size=BATCH: replay.sample(size, rng, device)
+
+
+def specs_by_name():
+    specs = load_suite(str(Path(__file__).with_suffix(".yaml"))).runs
+    assert {spec.code.use for spec in specs} == set(BUILT_INS), "updates.yaml lacks a built-in method"
+    return {spec.key.method: spec for spec in specs}
+
+
+def update_of(learner, sample):
+    return lambda: learner.update(sample())
+
+
+def baseline(name):
+    device = torch.device("cpu")
+    sample = sampler(device)
+    if name == PLAIN:
+        return update_of(PlainQ2(OBSERVATION[0], ACTIONS), sample)
+    return partial(stable_baselines_update(sample(REPLAY_SIZE), device), BATCH)
+
+
+def serve(name, threads, parent):
+    torch.set_num_threads(threads)
+    update = baseline(name)
+    with suppress(EOFError):
+        while parent.recv():
+            parent.send(update())
+
+
+def in_its_own_process(name, threads):
+    """As its users run it. In this process, glibc has been told to keep freed memory."""
+    processes = multiprocessing.get_context("spawn")
+    ours, theirs = processes.Pipe()
+    processes.Process(target=serve, args=(name, threads, theirs), daemon=True).start()
+
+    def update():
+        ours.send(True)
+        ours.recv()
+
+    return update
+
+
+def gigaflops(update):
+    """Of the products and convolutions. The mean of two updates, since some objectives are due every second one."""
+    in_place = {torch.ops.aten.addmm_: lambda total, left, right, **_: 2 * math.prod(left) * right[1]}
+    with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
+        update()
+        update()
+    return counter.get_total_flops() / 2e9
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu", help="cpu or cuda:0")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--turns", type=int, default=10)
+    parser.add_argument("--threads", type=int, default=available_cores())
+    parser.add_argument("--turns", type=int, default=7)
+    parser.add_argument("--methods", nargs="*", help="those of updates.yaml to time beside sac and q2")
     options = parser.parse_args()
-    process.prepare(process.Machine(options.device, options.threads, NO_RENDERING))
-    import torch
+    process.prepare(process.Machine("cpu", options.threads, NO_RENDERING))
+    device = torch.device("cpu")
+    sample = sampler(device)
+    updates = {
+        name: update_of(build_agent(spec, OBSERVATION, ACTIONS, device), sample)
+        for name, spec in specs_by_name().items()
+        if options.methods is None or name in ("sac", "q2", *options.methods)
+    }
+    updates |= {name + HELPED: baseline(name) for name in (PLAIN, SB3)}
+    work = {name: gigaflops(update) for name, update in updates.items()}
+    for name in (PLAIN, SB3):
+        updates[name], work[name] = in_its_own_process(name, options.threads), work[name + HELPED]
+    matrix = torch.randn(MATRIX_SIDE, MATRIX_SIDE)
+    timings = Timings(updates | {MATRIX: lambda: matrix @ matrix}, options.turns, calls=2)
+    matrix_work = 2 * MATRIX_SIDE**3 / 1e9
 
-    from q2bench.agent.build import build_agent
+    def over_floor(name):
+        return [ratio * matrix_work / work[name] for ratio in timings.ratios(name, MATRIX)]
 
-    specs = load_suite(__file__.removesuffix(".py") + ".yaml").runs
-    assert {spec.code.use for spec in specs} == set(BUILT_INS), "updates.yaml lacks a built-in method"
-    settings, device, rng = specs[0].settings, torch.device(options.device), np.random.default_rng(0)
-    replay = filled_replay(settings, rng)
-    shape = (3 * settings.env.stack, settings.env.image_size, settings.env.image_size)
-    agents = {spec.key.method: build_agent(spec, shape, WALKER_ACTIONS, device) for spec in specs}
-
-    def milliseconds(agent):
-        start = time.perf_counter()
-        for _ in range(UPDATES_IN_A_TURN):
-            logged = agent.update(replay.sample(settings.train.batch_size, rng, device))
-        logged["critic_loss"].item()  # Waits for a GPU.
-        return (time.perf_counter() - start) * 1000 / UPDATES_IN_A_TURN
-
-    _warm_up, *turns = ({name: milliseconds(agent) for name, agent in agents.items()} for _ in range(options.turns + 1))
-    print(f"{options.device}, {options.threads} threads, torch {torch.__version__}, {options.turns} turns")
-    print(f"{'method':<16}{'median ms':>10}{'range':>14}{'× sac':>8}")
-    for name in agents:
-        times = [turn[name] for turn in turns]
-        ratio = statistics.median(turn[name] / turn["sac"] for turn in turns)
-        print(f"{name:<16}{statistics.median(times):>10.0f}{f'{min(times):.0f} to {max(times):.0f}':>14}{ratio:>8.2f}")
+    print(f"An update with its sampling: {options.threads} threads, torch {torch.__version__}, {options.turns} turns.")
+    print(f"The floor is at {spread([matrix_work / seconds for seconds in timings.seconds[MATRIX]])} GFLOP/s.")
+    table(
+        ("method", "ms", "× sac", "GFLOP", "× its floor"),
+        *(
+            (n, timings.milliseconds(n), spread(timings.ratios(n, "sac")), f"{work[n]:.1f}", spread(over_floor(n)))
+            for n in updates
+        ),
+    )
+    judge("Q², times its floor", over_floor("q2"), at_most=2)
+    for ours, theirs, target in (("q2", PLAIN, 5), ("sac", SB3, 3.5)):
+        judge(f"{ours}, times as fast as {theirs}", timings.ratios(theirs, ours), at_least=target)
+        print(f"  against that{HELPED}: {spread(timings.ratios(theirs + HELPED, ours))}.")
 
 
 if __name__ == "__main__":

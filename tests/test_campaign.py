@@ -131,7 +131,9 @@ def test_what_the_plan_makes_of_runs_on_disk():
 def test_a_terminal_gets_a_live_table():
     ours, theirs = pty.openpty()
     environment = USER_ENVIRONMENT | {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
-    with started("run", tiny_suite(), "--set", "train.steps=8000", stdout=theirs, env=environment) as command:
+    with started(
+        "run", tiny_suite(), "--set=train.steps=8000", "--threads=1", stdout=theirs, env=environment
+    ) as command:
         os.close(theirs)
         shown = b""
         with suppress(OSError):  # Linux reports the end of a terminal's output as an error.

@@ -229,7 +229,7 @@ STATE = "env: {observation: state}\n"
         ({"more": "exclude: [{method: q2, task: }]"}, "s.yaml:5: 'task' lists nothing"),
         ({"more": "train: {steps: }"}, "train.steps is empty"),
         ({"more": "train: 5"}, "s.yaml:5: 'train' must hold keys with values"),
-        ({"more": "env: {render: best}"}, "should be 'exact' or 'draft'"),
+        ({"more": "env: {render: best}"}, "should be 'exact', 'fast' or 'draft'"),
         ({"more": "train: {steps: 2000}"}, "s.yaml:5: for sac on walker-walk, the agent would never learn"),
         ({"more": "env:\n\timage_size: 5"}, "s.yaml:6: this is not valid YAML"),
         ({"more": "env:\n\timage_size: 5"}, "Replace the tabs with spaces"),

@@ -102,7 +102,7 @@ def test_the_sampled_update_converges(rng):
     mdp = random_mdp(rng, discount=0.7)
     exact = tabular.q2_distance(mdp)
     early, late = (np.abs(tabular.q2_learning(mdp, sweeps, rng) - exact).max() for sweeps in (10, 3000))
-    assert late < min(0.03 * exact.max(), early / 3)
+    assert late <= min(0.03 * exact.max(), early / 3)  # Both are 0 where all states have one successor.
 
 
 @pytest.mark.parametrize(

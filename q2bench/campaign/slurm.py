@@ -25,6 +25,8 @@ SUBMISSIONS = "slurm"
 LEDGER = "runs.json"
 WARNING_SECONDS = 120
 ANSWER_SECONDS = 120
+USERS_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SBATCH_")
+"""Sites and users set these to say where jobs go, and on whose account."""
 ENDED = (
     "BOOT_FAIL",
     "CANCELLED",
@@ -95,9 +97,11 @@ def submit_array(
     executor.update_parameters(
         job_name=name, signal_delay_s=WARNING_SECONDS, stderr_to_stdout=True, wckey=None, **parameters
     )
+    kept = {name: value for name, value in os.environ.items() if name.startswith(USERS_VARIABLES)}
     try:
         # The variables of a job in which this command runs must not reach the new ones. submitit prints its errors too.
         with submitit.helpers.clean_env(), redirect_stderr(io.StringIO()):
+            os.environ.update(kept)
             submitted = executor.submit_array([function for function, _ in jobs])
     except submitit.core.utils.FailedJobError as error:
         for pickle in folder.glob("*.pkl"):  # The ledger stays: after a time-out, Slurm may have taken the jobs.

@@ -64,7 +64,11 @@ class Replay:
         return max(0, self.frames_added - len(self.frames))
 
     def read_frames(self, start: int, stop: int) -> np.ndarray:
-        return self.frames.index_select(0, self._slots(np.arange(start, stop))).cpu().numpy()
+        """Valid until the next `add`. Large copies would leave holes in the heap, so this is a view where it can be."""
+        first = start % len(self.frames)
+        head = self.frames[first : first + stop - start]
+        wrapped = self.frames[: stop - start - len(head)]
+        return (torch.cat([head, wrapped]) if len(wrapped) else head).cpu().numpy()
 
     def write_frames(self, start: int, frames: np.ndarray) -> None:
         # Of a segment longer than the ring, only the end is still held.
