@@ -5,6 +5,7 @@ import re
 import pytest
 import typer
 
+from q2bench.campaign.cluster import Cluster, read_cluster
 from q2bench.cli import app
 from q2bench.config import Background, Settings, dotted
 from q2bench.methods.registry import BUILT_INS
@@ -35,13 +36,30 @@ def test_every_method_param_and_background_key_is_named():
     assert all(f"`{key}`" in page("backgrounds") for key in Background.model_fields)
 
 
-@pytest.mark.parametrize(
-    ("command", "name"), [("run", "running"), ("report", "reports"), ("prepare-backgrounds", "backgrounds")]
-)
-def test_every_option_is_listed(command, name):
+OPTIONS_ARE_IN = {
+    "run": "running",
+    "status": "running#status",
+    "doctor": "running#doctor",
+    "report": "reports",
+    "prepare-backgrounds": "backgrounds#Making a clip set",
+    "evaluate": "saved-agents#evaluate",
+    "embed": "saved-agents#embed",
+}
+
+
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
+def test_every_option_is_listed(command):
+    name, _, heading = OPTIONS_ARE_IN[command].partition("#")
+    section = page(name).split(f"## {heading}\n")[-1].split("\n## ")[0]
     parameters = typer.main.get_command(app).commands[command].params
     options = {flag for parameter in parameters for flag in parameter.opts if flag.startswith("--")}
-    assert set(re.findall(r"^\| `(--[\w-]+)", page(name), re.MULTILINE)) == options
+    assert set(re.findall(r"^\| `(--[\w-]+)", section, re.MULTILINE)) == options
+
+
+def test_every_key_of_a_cluster_file_is_named():
+    assert all(f"`{key}`" in page("clusters") for key in Cluster.model_fields)
+    (example,) = blocks("clusters", "yaml")
+    assert read_cluster(write("cluster.yaml", example)).time == 720
 
 
 def test_the_examples_work():

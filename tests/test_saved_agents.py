@@ -1,7 +1,6 @@
 """`evaluate` and `embed`, on agents that `q2bench run` trained."""
 
 import os
-import re
 import shutil
 from contextlib import chdir
 from functools import cache
@@ -12,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import typer
 
 from q2bench.analysis.agents import load_agent
 from q2bench.analysis.embed import denoising_factor, embed
@@ -20,12 +18,11 @@ from q2bench.analysis.lineup import lineups
 from q2bench.analysis.observations import Trajectory, copies
 from q2bench.analysis.saved import Scenery, find_runs
 from q2bench.campaign.claim import Claims
-from q2bench.cli import app
 from q2bench.envs import gl
 from q2bench.envs.env import Env
 from q2bench.errors import InputError
 from q2bench.results import read_record
-from tests.helpers import ROOT, fading, make_spec, q2bench, tiny_suite, train_here, write, write_video
+from tests.helpers import fading, make_spec, q2bench, tiny_suite, train_here, write, write_video
 from tests.records import command, means, report_of
 
 MINE = """
@@ -235,11 +232,3 @@ def test_values_are_the_critics_at_the_mean_action():
         action = backbone.actor(backbone.encoder.trunk(first))[0].tanh()
         expected = min(backbone.critic(backbone.encoder(first), action)).item()
     assert embed(lineup, clip_sets, episodes=1).values[0] == pytest.approx(expected, rel=1e-4)
-
-
-@pytest.mark.parametrize("name", ["evaluate", "embed"])
-def test_the_manual_lists_every_option(name):
-    section = (ROOT / "docs/saved-agents.md").read_text("utf-8").split(f"## {name}\n")[1].split("\n## ")[0]
-    parameters = typer.main.get_command(app).commands[name].params
-    options = {flag for parameter in parameters for flag in parameter.opts if flag.startswith("--")}
-    assert set(re.findall(r"^\| `(--[\w-]+)", section, re.MULTILINE)) == options

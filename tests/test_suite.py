@@ -50,6 +50,11 @@ def test_the_paper_suite_is_appendix_c():
         assert {name: spec.params[name] for name in spec.changed_params} == changed
 
 
+def test_paper_fast_differs_from_paper_by_its_two_shortcuts_alone():
+    expected = configs(load_suite("paper", ["env.render=fast", "params.pairs=8"]))
+    assert configs(load_suite("paper-fast")) == expected
+
+
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.yaml")), ids=lambda path: path.stem)
 def test_a_shipped_suite_loads_by_name_and_by_path(path):
     assert configs(load_suite(path.stem)) == configs(load_suite(str(path)))

@@ -5,7 +5,7 @@ const { methods, charts } = JSON.parse(document.getElementById("data").textConte
 const switchedOff = new Set();
 const tooltip = document.getElementById("tooltip");
 const isOn = (method) => !switchedOff.has(method);
-const MOST_BANDS = 8, NARROWEST_PANEL = 260, LETTER = 6.8;
+const MOST_BANDS = 8, NARROWEST_PANEL = 260;
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -25,10 +25,14 @@ function stroke(method, width) {
   return { fill: "none", stroke: colour, "stroke-width": width, "stroke-dasharray": pattern };
 }
 const key = (method) => svg("svg", { class: "key" }, line(0, 4, 26, 4, stroke(method, 2.5)));
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = "12px system-ui, sans-serif";
+const widthOf = (label) => Math.ceil(ruler.measureText(label).width);
+
 // Variants differ at the end of their names, so it is the middle that goes.
 function cut(label, room) {
-  const kept = Math.floor(room / LETTER / 2);
-  return label.length > 2 * kept + 2 ? `${label.slice(0, kept)}…${label.slice(-kept)}` : label;
+  const kept = Math.max(1, Math.floor(((label.length * room) / widthOf(label) - 1) / 2));
+  return widthOf(label) > room ? `${label.slice(0, kept)}…${label.slice(-kept)}` : label;
 }
 
 function asTick(value) {
@@ -98,7 +102,7 @@ function frame(panel, width, height, left, right, x) {
   const bottom = height - 40, middle = (left + right) / 2;
   const centred = (words, y, more) => {
     const label = cut(words, width - 24);
-    return text(Math.min(middle, width - 4 - (label.length * LETTER) / 2), y, "middle", label, more);
+    return text(Math.min(middle, width - 4 - widthOf(label) / 2), y, "middle", label, more);
   };
   return svg("svg", { width, height, role: "img", "aria-label": panel.title },
     centred(panel.title, 16, { class: "title" }),
@@ -199,7 +203,7 @@ function draw(chart, room) {
     const legend = names.length > MOST_BANDS ? [] : [html("div", { class: "legend" }, ...names)];
     return [...chart.panels.map((panel) => curvePanel(panel, width)), ...legend];
   }
-  const labelRoom = Math.floor(Math.min(0.4 * room, 220, LETTER * Math.max(4, ...rows.map((method) => methods[method].label.length))));
+  const labelRoom = Math.floor(Math.min(0.4 * room, 220, Math.max(28, ...rows.map((method) => widthOf(methods[method].label)))));
   const columns = columnsIn(room - labelRoom, 190), width = Math.floor((room - labelRoom) / columns);
   return chart.panels.map((panel, index) =>
     index % columns ? intervalPanel(panel, rows, width, 0) : intervalPanel(panel, rows, width + labelRoom, labelRoom));
