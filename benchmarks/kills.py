@@ -17,16 +17,19 @@ import torch
 
 from q2bench.results import AGENT, CHECKPOINT, CHECKPOINT_STATE, RECORD, read_record
 
-SUITE = """
+METHODS = ["sac", "q2", "q2-a", "mico", "mico-sa", "dbc", "dbc-normed"]
+SUITE = (
+    f"methods: {METHODS}"
+    + """
 tasks: walker-walk
 backgrounds: video
-methods: [sac, q2, q2-a, mico, mico-sa, dbc, dbc-normed]
 seeds: 1
 env: {image_size: 40, action_repeat: 20, render: draft}
 agent: {hidden_dim: 32, latent_dim: 16, random_shift: 2}
 train: {steps: 6000, initial_steps: 20, batch_size: 16, replay_capacity: 100}
 eval: {every: 2000, episodes: 1}
 """
+)
 # So short that many kills fall inside a save.
 OFTEN = "--set=train.checkpoint_seconds=0.05"
 LONGEST_WAIT = 0.5
@@ -45,10 +48,11 @@ def saves(results):
 
 
 def kill_repeatedly(run, results, kills, rng):
-    """Each start of the command loses a worker, and then dies itself. Returns the number of kills."""
+    """Each start of the command takes two methods, loses a worker, and then dies itself. Returns the kills."""
     done = 0
     while done < kills:
-        with subprocess.Popen([*run, OFTEN], stdout=subprocess.DEVNULL) as started:
+        only = f"--only=method={','.join(rng.sample(METHODS, 2))}"
+        with subprocess.Popen([*run, OFTEN, only], stdout=subprocess.DEVNULL) as started:
             for whole_command in (False, True):
                 earlier = saves(results)
                 while not saves(results) - earlier:
