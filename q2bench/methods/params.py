@@ -33,6 +33,7 @@ class Q2Params(SiameseParams):
     metric_interval: PositiveInt = 1
     input_noise: NonNegativeFloat = 0.0
     huber_reward: bool = False
+    next_action: Literal["best", "random"] = "best"
 
 
 class ModelParams(MethodParams):

@@ -37,7 +37,7 @@ class Q2(BootstrappedMetric):
     def phi_loss(self, batch: Batch) -> Loss:
         pairs = Pairs(batch.z, self.params.pairs)
         with torch.no_grad():
-            next_distance = pairs.in_blocks(self.state_distance, self.phi_target.copy, batch.next_z_target)
+            next_distance = pairs.in_blocks(self.next_distance, batch.next_z_target)
             target = self.td_target(self.reward_gap(pairs.gap(batch.reward)), next_distance)
         inputs = torch.cat([batch.z, batch.action], dim=-1)
         if self.params.input_noise:  # Drawn for each pair, so φ can no longer run on just N rows.
@@ -54,7 +54,15 @@ class Q2(BootstrappedMetric):
 
     def state_distance(self, pairs: Pairs, phi: Phi, z: Tensor) -> Tensor:
         """The distance under the one action that ψ expects to tell zᵢ and zⱼ apart best."""
-        action = self.psi.of_pairs(pairs, z)
+        return self.distance_under(self.psi.of_pairs(pairs, z), pairs, phi, z)
+
+    def next_distance(self, pairs: Pairs, z: Tensor) -> Tensor:
+        if self.params.next_action == "best":
+            return self.state_distance(pairs, self.phi_target.copy, z)
+        uniform = torch.rand(len(pairs.i), self.setup.action_dim, dtype=z.dtype, device=z.device)
+        return self.distance_under(2 * uniform - 1, pairs, self.phi_target.copy, z)
+
+    def distance_under(self, action: Tensor, pairs: Pairs, phi: Phi, z: Tensor) -> Tensor:
         if self.params.input_noise:
             return self.noisy_distance(phi, *(torch.cat([side, action], dim=-1) for side in pairs.sides(z)))
         return phi.gap(pairs, z, action).abs().sum(-1)

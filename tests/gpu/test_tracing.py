@@ -10,7 +10,8 @@ from q2bench.methods.registry import BUILT_INS
 from tests.helpers import CPU, make_agent, make_spec, make_transitions, scramble, write
 
 PIXELS = (3, 31, 31)
-CASES = [*((name, {}) for name in BUILT_INS), ("q2", {"params.pairs": 2, "params.input_noise": 0.1})]
+OPTIONS = {"params.pairs": 2, "params.input_noise": 0.1, "params.next_action": "random"}
+CASES = [*((name, {}) for name in BUILT_INS), ("q2", OPTIONS)]
 
 
 @pytest.mark.parametrize(("method", "settings"), CASES, ids=str)

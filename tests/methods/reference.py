@@ -178,6 +178,7 @@ class Reference:
         def phi(networks, name, x, a, noise):
             return networks.one_hidden(name, noise(torch.cat([x, a])))
 
+        drawn = self.pair_actions()
         for_target, for_phi, for_psi = (self.pair_noise() for _ in range(3))
         z_phi, z_psi = (self.z, list(map(sg, self.z)))[:: 1 if self.method == "q2" else -1]
         l_phi, l_psi = 0, 0
@@ -185,7 +186,7 @@ class Reference:
             if i == j and self.options.get("params.input_noise"):
                 continue  # A sample is never compared with a noisy copy of itself.
             x, y = self.next_z_hat[i], self.next_z_hat[j]
-            best = psi(self.frozen, x, y)
+            best = drawn.get((min(i, j), max(i, j)), psi(self.frozen, x, y))
             here = phi(self.frozen, "method.phi_target.copy", x, best, for_target(i, j))
             there = phi(self.frozen, "method.phi_target.copy", y, best, for_target(j, i))
             target = self.td_target(i, j, L1(here - there))
@@ -199,6 +200,12 @@ class Reference:
             there = phi(self.frozen, "method.phi", z_psi[j], a, for_psi(j, i))
             l_psi -= L1(here - sg(there))
         return {"phi": l_phi / len(self.pairs), "psi": l_psi / len(self.pairs)}
+
+    def pair_actions(self):
+        """With `next_action: random`, a uniform action for each pair i < j. On the diagonal every action gives 0."""
+        if self.options.get("params.next_action") != "random":
+            return {}
+        return dict(zip([(i, j) for i, j in self.pairs if i < j], 2 * next(self.draws) - 1, strict=True))
 
     def pair_noise(self):
         """noise(i, j) perturbs sample i's input where it meets j. Each unordered pair has one draw for each side."""

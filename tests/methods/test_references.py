@@ -20,6 +20,8 @@ OPTIONS = [
     ("q2", STATE, {**CLAMPED, "params.huber_reward": True}),
     ("q2", STATE, {"params.input_noise": 0.3}),
     ("q2-a", STATE, {"params.input_noise": 0.3}),
+    ("q2", STATE, {"params.next_action": "random"}),
+    ("q2-a", STATE, {"params.next_action": "random", "params.input_noise": 0.3}),
     ("mico", STATE, CLAMPED),
     ("mico-sa", STATE, CLAMPED),
     # The ball's radius is then 1.25, inside the latents.
