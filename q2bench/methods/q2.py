@@ -5,6 +5,8 @@ L_φ = meanᵢⱼ (‖φ(zᵢ, aᵢ) − sg φ(zⱼ, aⱼ)‖₁ − Tᵢⱼ)²
 L_ψ = −meanᵢⱼ ‖φ(zᵢ, aᵢⱼ) − sg φ(zⱼ, aᵢⱼ)‖₁            aᵢⱼ = ψ(zᵢ, zⱼ)
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor
 
@@ -57,10 +59,11 @@ class Q2(BootstrappedMetric):
         return self.distance_under(self.psi.of_pairs(pairs, z), pairs, phi, z)
 
     def next_distance(self, pairs: Pairs, z: Tensor) -> Tensor:
+        phi = cast(Phi, self.phi_target.copy)
         if self.params.next_action == "best":
-            return self.state_distance(pairs, self.phi_target.copy, z)
+            return self.state_distance(pairs, phi, z)
         uniform = torch.rand(len(pairs.i), self.setup.action_dim, dtype=z.dtype, device=z.device)
-        return self.distance_under(2 * uniform - 1, pairs, self.phi_target.copy, z)
+        return self.distance_under(2 * uniform - 1, pairs, phi, z)
 
     def distance_under(self, action: Tensor, pairs: Pairs, phi: Phi, z: Tensor) -> Tensor:
         if self.params.input_noise:
