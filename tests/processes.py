@@ -15,12 +15,15 @@ from tests.helpers import COMMAND, USER_ENVIRONMENT, numbers_of, tiny_suite, tra
 CELL = Path("results/tiny/cartpole-swingup/clean")
 # Methods with the same numbers, which act up once they are well past the contract check.
 TROUBLE = """
-    import ctypes, os, signal, time
+    import ctypes, os, signal, time, torch
     from pathlib import Path
     from q2bench.methods.api import Method, Objective
 
     class Calm(Method):
-        calls = 0
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            # Checkpoints hold it, so a resumed run acts up at the same step, whenever it was last saved.
+            self.register_buffer("calls", torch.tensor(0))
 
         def objectives(self):
             return [Objective("mine", self.loss, shapes_encoder=True)]
