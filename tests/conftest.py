@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from q2bench.envs import gl
@@ -12,3 +14,9 @@ pytest.register_assert_rewrite("tests.helpers")
 @pytest.fixture(autouse=True)
 def _work_in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _keep_the_gl_back_end(monkeypatch):
+    """A command that runs in this process may set another."""
+    monkeypatch.setenv("MUJOCO_GL", os.environ["MUJOCO_GL"])

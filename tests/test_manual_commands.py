@@ -1,6 +1,5 @@
 """The manual's commands and its Python, run as they are typed, on small stand-ins for the files that they name."""
 
-import os
 import re
 import shlex
 import shutil
@@ -44,7 +43,6 @@ def test_each_way_to_the_papers_clip_set(arguments):
 
 
 def test_the_real_job_and_what_follows_it(monkeypatch):
-    monkeypatch.setenv("MUJOCO_GL", os.environ["MUJOCO_GL"])  # So that it is put back after a command sets it.
     # UMAP takes a minute to compile, and test_saved_agents.py runs it.
     monkeypatch.setattr("q2bench.analysis.embed.projected", lambda latents: latents[:, :2])
     two_clips("kinetics/driving_car")

@@ -1,6 +1,5 @@
 """`evaluate` and `embed`, on agents that `q2bench run` trained."""
 
-import os
 import shutil
 from contextlib import chdir
 from functools import cache
@@ -62,7 +61,6 @@ def trained(tmp_path_factory):
 def _results(trained, monkeypatch):
     shutil.copytree(trained, ".", dirs_exist_ok=True)
     monkeypatch.setattr(gl, "choose", choose_once)
-    monkeypatch.setenv("MUJOCO_GL", os.environ["MUJOCO_GL"])  # So that it is put back after a command sets it.
 
 
 def frames_of(path):
