@@ -30,6 +30,12 @@ def videos():
     return folder
 
 
+@pytest.mark.parametrize("option", ["--out", "--backgrounds"])
+def test_clip_sets_may_be_kept_elsewhere(option, videos):
+    q2bench("prepare-backgrounds", "--videos", videos, option, "sets")
+    assert len(open_clip_set(Path("sets"), "driving_car")) == 2
+
+
 def test_the_command_makes_a_clip_set_and_a_contact_sheet(videos):
     write(videos / "broken.mp4", "no video at all")
     (videos / "empty.mp4").touch()

@@ -19,7 +19,9 @@ def prepare_backgrounds(
         Path, Option(metavar="DIR", help="A folder of videos, or of folders of frames. Subfolders are read too.")
     ],
     name: Annotated[str | None, Option(help="The background's name in suites.", show_default="the folder's")] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="Where clip sets are kept.")] = Path("backgrounds"),
+    out: Annotated[Path, Option("--out", "--backgrounds", metavar="DIR", help="Where clip sets are kept.")] = Path(
+        "backgrounds"
+    ),
     size: Annotated[int, Option(min=8, max=512, help="Frames are squeezed to this many pixels a side.")] = 84,
     max_clips: Annotated[int | None, Option(min=1, help="Take only the first usable clips, by name.")] = None,
     max_frames: Annotated[int | None, Option(min=1, max=10**9, help="Take only each clip's first frames.")] = None,
