@@ -6,45 +6,56 @@
 import argparse
 import multiprocessing
 import time
+from statistics import median
 
 import torch
-from timing import Timings, spread, table
-from updates import ACTIONS, OBSERVATION, sampler, specs_by_name, update_of
+from baselines import PlainQ2
+from timing import Timings, judge, spread, table
+from updates import ACTIONS, OBSERVATION, PLAIN, sampler, specs_by_name, update_of
 
 from q2bench.agent.build import build_agent
+from q2bench.agent.graphs import WARM_UP_CALLS
 from q2bench.campaign.checkup import paper_runs
 from q2bench.envs import gl
 from q2bench.training import process
 
-EAGER = ("sac", "q2", "q2-8-pairs", "q2-bf16", "mico", "dbc")
-CAPTURED = ("sac", "q2")
 RANDOM_STEPS, WARM_UP_STEPS = 20, 10
-SECONDS, TURNS = 2, 3
+SECONDS, TURNS = 1.5, 3
 
 
-def time_updates(machine, calls):
+def ready_updates(machine):
+    """The contenders by name, compiled and captured."""
     device, specs = torch.device(machine.device), specs_by_name()
     sample = sampler(device)
-    specs["q2-bf16"] = paper_runs("agent.bf16=true", "params.actor_interval=1")[-1]
 
-    def contender(name, graphs=False, tf32=False):
-        update = update_of(build_agent(specs[name], OBSERVATION, ACTIONS, device, graphs), sample)
-
-        def with_its_precision():  # It is one switch for the whole process.
+    def contender(learner, tf32=False):
+        def update():
+            # It is one switch for the whole process.
             torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+            update_of(learner, sample)()
+
+        for _ in range(WARM_UP_CALLS + 1 if machine.cuda_graphs else 0):
             update()
+        return update
 
-        return with_its_precision
+    def agent(name, graphs):
+        return build_agent(specs[name], OBSERVATION, ACTIONS, device, graphs)
 
-    updates = {name: contender(name) for name in EAGER} | {"q2, TF32": contender("q2", tf32=True)}
-    if machine.cuda_graphs:
-        updates |= {f"{name}, captured": contender(name, graphs=True) for name in CAPTURED}
-        updates["q2, captured, TF32"] = contender("q2", graphs=True, tf32=True)
-    timings = Timings(updates, TURNS, calls, wait=getattr(torch, device.type).synchronize)
+    updates = {PLAIN: contender(PlainQ2(OBSERVATION[0], ACTIONS).to(device))}
+    for name in ("sac", "q2"):
+        updates[f"{name}, eager"] = contender(agent(name, graphs=False))
+        updates[name] = contender(agent(name, machine.cuda_graphs))
+    return updates | {"q2, TF32": contender(agent("q2", machine.cuda_graphs), tf32=True)}
+
+
+def time_updates(updates, machine):
+    wait = getattr(torch, torch.device(machine.device).type).synchronize
+    timings = Timings(updates, TURNS, calls=50 if machine.cuda_graphs else 1, wait=wait)
     table(
-        ("update", "ms", "× as fast as eager q2"),
-        *((name, timings.milliseconds(name), spread(timings.ratios("q2", name))) for name in updates),
+        ("update", "ms", f"× as fast as {PLAIN}"),
+        *((name, timings.milliseconds(name), spread(timings.ratios(PLAIN, name))) for name in updates),
     )
+    judge(f"q2, times as fast as {PLAIN}", timings.ratios(PLAIN, "q2"), at_least=10)
 
 
 def train_when_told(machine, parent):
@@ -65,30 +76,28 @@ def train_when_told(machine, parent):
             parent.send((learner.agent_steps - first) / (time.perf_counter() - start))
 
 
-def time_sharing(machine, counts):
-    processes, channels = multiprocessing.get_context("spawn"), []
-    for _ in range(max(counts)):
-        ours, theirs = processes.Pipe()
-        processes.Process(target=train_when_told, args=(machine, theirs), daemon=True).start()
-        theirs.close()
-        channels.append(ours)
+def start_run(machine):
+    processes = multiprocessing.get_context("spawn")
+    ours, theirs = processes.Pipe()
+    processes.Process(target=train_when_told, args=(machine, theirs), daemon=True).start()
+    theirs.close()
+    return ours
 
-    def rate(count):
-        for channel in channels[:count]:
-            channel.send(SECONDS)
-        return sum(channel.recv() for channel in channels[:count])
 
-    rate(max(counts))  # Returns once all are ready.
-    turns = [{count: rate(count) for count in counts} for _ in range(TURNS)]
-    for channel in channels:
-        channel.send(0)
+def rate_of(runs):
+    for run in runs:
+        run.send(SECONDS)
+    return sum(run.recv() for run in runs)
+
+
+def time_sharing(runs, counts):
+    turns = [{count: rate_of(runs[:count]) for count in counts} for _ in range(TURNS)]
+    rates = {count: [turn[count] for turn in turns] for count in counts}
     table(
         ("runs at once", "agent steps a second, in all", "× the fewest runs'"),
-        *(
-            (str(n), spread([turn[n] for turn in turns]), spread([turn[n] / turn[min(counts)] for turn in turns]))
-            for n in counts
-        ),
+        *((str(n), spread(rates[n]), spread([turn[n] / turn[min(counts)] for turn in turns])) for n in counts),
     )
+    judge("Q²'s agent steps a second, at the best count", max(rates.values(), key=median), at_least=500)
 
 
 def main():
@@ -96,12 +105,17 @@ def main():
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--runs", type=int, nargs="+", default=[1, 2, 4, 8])
     options = parser.parse_args()
-    on_gpu = options.device != "cpu"
-    machine = process.Machine(options.device, 1, gl.choose(), cuda_graphs=on_gpu, replay_room=1e9)
+    machine = process.Machine(options.device, 1, gl.choose(), cuda_graphs=options.device != "cpu", replay_room=1e9)
     process.prepare(machine)
     print(process.provenance(machine))
-    time_updates(machine, calls=50 if on_gpu else 1)
-    time_sharing(machine, options.runs)
+    # All compile side by side, and nothing is timed until the last is ready.
+    runs = [start_run(machine) for _ in range(max(options.runs))]
+    updates = ready_updates(machine)
+    rate_of(runs)
+    time_updates(updates, machine)
+    time_sharing(runs, options.runs)
+    for run in runs:
+        run.send(0)
 
 
 if __name__ == "__main__":
