@@ -100,7 +100,7 @@ def test_the_page_works_alone_and_offline(folder):
     assert (complaints, requests) == ([], [mailed])
 
 
-@needs("pdflatex", "pdftotext")
+@needs("pdflatex", "pdftotext", "pdffonts")
 def test_the_tables_compile_with_names_as_text(folder):
     inputs = "".join(f"\\input{{{shutil.copy(path, '.')}}}\n\n" for path in sorted(folder.glob("tables/*.tex")))
     inputs += as_latex("".join(map(chr, [*range(32, 127), *range(160, 0x400), *range(0x2010, 0x2200), 0x6F22])))
@@ -111,6 +111,19 @@ def test_the_tables_compile_with_names_as_text(folder):
     # TeX's default font draws an underscore as a rule, which is no text.
     text = re.sub(r"[\s_]", "", text_of("paper.pdf"))
     assert all(name in text for name in ("<b>50%&x</b>", "$a$", "=1+1", "[x]|y\\--ψ", "0.207"))
+    assert "Type 3" not in subprocess.check_output(["pdffonts", "paper.pdf"], text=True)
+
+
+@needs("pdflatex")
+def test_the_tables_of_seven_methods_fit_a_page(monkeypatch):
+    monkeypatch.setattr("q2bench.report.figures.draw", lambda chart, styles: {})
+    put_grid(["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"], seeds=5)
+    command("report", "results", "--reps", 200)
+    inputs = [rf"\noindent\input{{{path}}}\par" for path in Path("report/study/tables").glob("*.tex")]
+    assert len(inputs) == 4
+    write("paper.tex", rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{''.join(inputs)}\stop")
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper"], text=True)
+    assert "Overfull" not in log
 
 
 @needs("pdftotext")

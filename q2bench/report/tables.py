@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ from q2bench.tasks import EPISODE_STEPS
 
 SCORE_COLUMNS = [*RunKey._fields, "step", "return"]
 SUMMARY_COLUMNS = ["background", "method", "statistic", "step", *Estimate._fields, "runs"]
+LETTERS_IN_A_LINE = 70
+"""About what fits across the page of LaTeX's `article`."""
 
 
 class Cell(NamedTuple):
@@ -35,9 +39,15 @@ class Table:
     """Each row's, where the rows are methods."""
 
     def latex(self) -> str:
+        """In a wide table, each interval goes under its value."""
+        is_wide = any(len(" ".join(chain(*row))) > LETTERS_IN_A_LINE for row in self.rows)
+
         def line(cells: list[Cell]) -> str:
-            texts = (as_latex(c.text) + (rf" {{\scriptsize {as_latex(c.aside)}}}" if c.aside else "") for c in cells)
-            return " & ".join(texts) + r" \\"
+            texts = [as_latex(cell.text) for cell in cells]
+            asides = [rf" {{\scriptsize {as_latex(cell.aside)}}}" if cell.aside else "" for cell in cells]
+            if is_wide and any(asides):
+                return " & ".join(texts) + " \\\\[-2pt]\n" + " &".join(asides) + r" \\"
+            return " & ".join(map(add, texts, asides)) + r" \\"
 
         lines = [
             f"% {as_latex(self.caption)}",

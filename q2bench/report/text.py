@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 MAX_SLUG_BYTES = 80
 _FORMULA = re.compile(r"'*[=+\-@]")
-_LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
+_LATEX = {letter: f"\\{letter}" for letter in "&%#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -17,19 +17,22 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
-    "`": r"\textasciigrave{}",
+    "`": r"\texttt{\char18}",
     "−": "$-$",
     # After a row's end, [ and * would be read as its options.
     "[": "{[}",
     "*": "{*}",
 }
-_SET_BY_PDFLATEX = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœłčšžńśğÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝŒŁČŠŽ¹²³°±×µ·–—’→"
+_SET_BY_PDFLATEX = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßœłčšžńśğÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝŒŁČŠŽ–—’"
 # pdfLaTeX has these letters in mathematics only.
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
     "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
 _LATEX |= dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (f"$\\{name}$" for name in _GREEK.split()), strict=True))
+# As text, these may come from a bitmap (Type 3) font, which conferences refuse.
+_SIGNS = r"\$ ^1 ^2 ^3 ^\circ \pm \times \mu \cdot \rightarrow"
+_LATEX |= dict(zip("$¹²³°±×µ·→", (f"${sign}$" for sign in _SIGNS.split()), strict=True))
 
 
 def one_line(text: str) -> str:
