@@ -30,6 +30,7 @@ def test_the_command_writes_every_file_with_the_right_numbers():
     done = q2bench("report", "results", "--step", "1k", "--step", 2000, PYTHONPROFILEIMPORTTIME="1")
     assert not any(f"| {module}\n" in done.stderr for module in ("torch", "mujoco"))
     assert "clean at step 2,000 (2 tasks × 3 seeds" in done.stdout
+    assert "tables/, as LaTeX" in done.stdout
     assert done.stdout.endswith(f"Report: {Path.cwd()}/report/study/index.html\n")
 
     table = pd.read_csv("report/study/summary.csv")

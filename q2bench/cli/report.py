@@ -66,6 +66,7 @@ def report(
             say(f"{suite.name}: no run has an evaluation yet, so it has no report.", "yellow")
     for each, page in zip(reports, pages, strict=True):
         _print(each)
+        say("Beside the page are figures/, as PDF and PNG, and tables/, as LaTeX and Markdown.")
         say(f"Report: {page.absolute()}")
 
 
