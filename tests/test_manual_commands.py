@@ -78,7 +78,10 @@ def test_reports_on_results_and_on_other_projects_scores():
 @pytest.mark.parametrize("study", sorted(ROOT.glob("docs/studies/*/")), ids=lambda folder: folder.name)
 def test_a_study_is_redrawn_from_its_scores_with_the_numbers_on_its_page(study):
     shutil.copytree(study, here := study.relative_to(ROOT))
-    run, *_, redraw = commands_of(here / "README.md")
+    *preparations, run, _, redraw = commands_of(here / "README.md")
+    two_clips("driving")
+    for arguments in preparations:
+        command(*arguments)
     assert f"{len(pd.read_csv(here / 'scores.csv').query('step == 0'))} to train" in command(*run, "--dry-run")
     command(*redraw)
     text = (here / "README.md").read_text(encoding="utf-8")
