@@ -3,7 +3,7 @@ tasks: [walker-walk]
 backgrounds: [clean, driving]
 methods: [sac, q2, mico, dbc-normed]
 # The sizes are the quickstart's, so its seeds are not used again.
-seeds: [10, 11, 12]
+seeds: [10, 11, 12, 13, 14]
 
 env: {image_size: 48, frame_stack: 2, action_repeat: 8, render: draft}
 agent: {hidden_dim: 256, lr: 1e-3, tau: 0.05, discount: 0.9, random_shift: 2, center_pixels: true}
