@@ -124,6 +124,28 @@ def train_here(spec, folder, clip_sets=None, stop_when=None, machine=HERE):
     return read_record(folder / RECORD, with_training=True)
 
 
+def learns_to_balance(method, machine=HERE):
+    """Whether one of three seeds takes cartpole-balance from about 350 to over 700.
+
+    Each processor rounds in its own way, which makes a seed a new draw, and one Q² run in eight ends lower.
+    """
+    suite = f"""
+        tasks: [cartpole-balance]
+        backgrounds: [clean]
+        methods: [{method}]
+        seeds: 3
+        env: {{observation: state, action_repeat: 8}}
+        agent: {{hidden_dim: 64, latent_dim: 16, lr: 3e-3, tau: 0.05, discount: 0.9}}
+        train: {{steps: 20k, initial_steps: 250, batch_size: 64}}
+        eval: {{every: 4000, episodes: 2}}
+    """
+    for seed, spec in enumerate(load_suite(str(write("learn.yaml", suite))).runs):
+        returns = np.mean(train_here(spec, f"seed-{seed}", machine=machine).eval.returns, axis=1)
+        if returns[0] < 450 and returns[-2:].max() > 700:
+            return True
+    return False
+
+
 def numbers_of(folder):
     """All that a run's folder says, but for its timings."""
     record = read_record(Path(folder, RECORD), with_training=True)

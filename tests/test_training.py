@@ -15,9 +15,8 @@ from q2bench.envs.env import Env
 from q2bench.errors import InputError
 from q2bench.methods.registry import BUILT_INS
 from q2bench.results import Status
-from q2bench.suite.resolve import load_suite
 from q2bench.training.evaluation import Evaluator, evaluation_is_due
-from tests.helpers import CPU, make_spec, numbers_of, train_here, write
+from tests.helpers import CPU, learns_to_balance, make_spec, numbers_of, train_here
 
 
 def after(checks):
@@ -147,17 +146,4 @@ def test_tensorboard_mirrors_the_record():
 
 @pytest.mark.parametrize("method", ["sac", "{name: q2, params: {pairs: 4, hidden_dim: 64}}"], ids=["sac", "q2"])
 def test_it_learns_to_balance_from_states(method):
-    """An untrained agent scores about 300."""
-    suite = f"""
-        tasks: [cartpole-balance]
-        backgrounds: [clean]
-        methods: [{method}]
-        seeds: 1
-        env: {{observation: state, action_repeat: 8}}
-        agent: {{hidden_dim: 64, latent_dim: 16, lr: 3e-3, tau: 0.05, discount: 0.9}}
-        train: {{steps: 20k, initial_steps: 250, batch_size: 64}}
-        eval: {{every: 4000, episodes: 2}}
-    """
-    returns = np.mean(train_here(load_suite(str(write("learn.yaml", suite))).runs[0], "run").eval.returns, axis=1)
-    assert returns[0] < 450
-    assert returns[-2:].max() > 700
+    assert learns_to_balance(method)

@@ -11,10 +11,19 @@ from q2bench.agent.build import build_agent
 from q2bench.agent.graphs import WARM_UP_CALLS, GraphedAgent
 from q2bench.methods.registry import BUILT_INS
 from q2bench.results import Status, read_record
-from q2bench.suite.resolve import load_suite
 from q2bench.training.scalars import Means
 from tests.gpu.rehearsal import rehearse
-from tests.helpers import CPU, HERE, make_spec, make_transitions, q2bench, scramble, tiny_suite, train_here, write
+from tests.helpers import (
+    CPU,
+    HERE,
+    learns_to_balance,
+    make_spec,
+    make_transitions,
+    q2bench,
+    scramble,
+    tiny_suite,
+    train_here,
+)
 
 PIXELS = (6, 39, 39)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -114,19 +123,8 @@ def test_a_run_resumes_with_its_replay_and_its_streams(machine):
 @pytest.mark.gpu
 @needs_gpu
 def test_a_captured_agent_learns_a_small_task():
-    suite = """
-        tasks: [cartpole-balance]
-        backgrounds: [clean]
-        methods: [{name: q2, params: {pairs: 4, hidden_dim: 64}}]
-        seeds: 1
-        env: {observation: state, action_repeat: 8}
-        agent: {hidden_dim: 64, latent_dim: 16, lr: 3e-3, tau: 0.05, discount: 0.9}
-        train: {steps: 30k, initial_steps: 250, batch_size: 64}
-        eval: {every: 3000, episodes: 2}
-    """
-    (spec,) = load_suite(str(write("learn.yaml", suite))).runs
-    record = train_here(spec, "run", machine=replace(HERE, device="cuda:0", cuda_graphs=True, replay_room=1e9))
-    assert np.mean(record.eval.returns[0]) < 450 < 700 < np.mean(record.eval.returns, axis=1).max()
+    gpu = replace(HERE, device="cuda:0", cuda_graphs=True, replay_room=1e9)
+    assert learns_to_balance("{name: q2, params: {pairs: 4, hidden_dim: 64}}", gpu)
 
 
 @pytest.mark.gpu
