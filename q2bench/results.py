@@ -1,5 +1,6 @@
 """The results folder, and `run.h5`: the record of one run."""
 
+import errno
 import io
 import json
 import shutil
@@ -39,6 +40,10 @@ class Status(StrEnum):
 
 class DamagedRecordError(InputError):
     """A `run.h5` that cannot be read."""
+
+
+class UnreachableRecordError(DamagedRecordError):
+    """The system would not hand it over, so it may well be whole."""
 
 
 @dataclass
@@ -167,20 +172,30 @@ def read_summary(path: Path) -> Summary:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
+def open_record(path: Path) -> Iterator[h5py.File]:
+    """Through a Python file: by its path, HDF5 refuses a file that is open elsewhere, and needs locks."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
-            stored = file.attrs
-            if (version := stored["format_version"]) > FORMAT_VERSION:
-                raise InputError(f"{path}: a newer Q2Bench wrote this record (format {version}). Upgrade Q2Bench.")
-            names = list(stored)
-            attrs = {"seconds": 0.0, "reason": ""} | {name: stored[name] for name in names}
-            # The checksum is written last. An attribute after it was set on purpose, with h5py or the like.
-            if names[-1] == "text_checksum" and attrs["text_checksum"] != _checksum(attrs):
-                raise ValueError("its text fails its checksum")
-            yield file, attrs
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        with path.open("rb") as handle, h5py.File(handle, "r") as file:
+            yield file
+    except (OSError, KeyError, ValueError, TypeError, OverflowError, RuntimeError) as error:
+        # HDF5's own errors have no number, and a broken address makes a seek invalid.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise UnreachableRecordError(f"{path} cannot be read: {error.strerror}") from error
         raise DamagedRecordError(f"{path} is damaged: {error}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
+    with open_record(path) as file:
+        stored = file.attrs
+        if (version := stored["format_version"]) > FORMAT_VERSION:
+            raise InputError(f"{path}: a newer Q2Bench wrote this record (format {version}). Upgrade Q2Bench.")
+        names = list(stored)
+        attrs = {"seconds": 0.0, "reason": ""} | {name: stored[name] for name in names}
+        # The checksum is written last. An attribute after it was set on purpose, with h5py or the like.
+        if names[-1] == "text_checksum" and attrs["text_checksum"] != _checksum(attrs):
+            raise ValueError("its text fails its checksum")
+        yield file, attrs
 
 
 def _checksum(attrs: dict[str, Any]) -> int:

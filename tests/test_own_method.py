@@ -1,5 +1,6 @@
 """A researcher's own method, from the very text of the docs."""
 
+import hashlib
 import re
 import shlex
 import subprocess
@@ -12,9 +13,10 @@ import pytest
 from q2bench.agent.contract import check_contract
 from q2bench.errors import InputError
 from q2bench.methods import registry
-from q2bench.results import read_record
+from q2bench.results import Record, Status, read_record, write_record
 from q2bench.suite.resolve import load_suite
 from tests.helpers import COMMAND, ROOT, USER_ENVIRONMENT, q2bench, tiny_suite, write
+from tests.records import command
 
 PAGE = (ROOT / "docs/adding-a-method.md").read_text(encoding="utf-8")
 BLOCKS = dict(re.findall(r"(?s)```(\w+)\n(.*?)```", PAGE))
@@ -35,10 +37,10 @@ def test_the_docs_example_trains_unmoved_by_an_edit_and_appears_in_the_report():
     write("mine.py", METHOD)
     write("mine.yaml", BLOCKS["yaml"])
     run, report = (shlex.split(line)[1:] for line in BLOCKS["sh"].splitlines())
-    with subprocess.Popen([*COMMAND, *run], stdout=subprocess.PIPE, text=True, env=USER_ENVIRONMENT) as command:
-        assert "3 to train" in command.stdout.readline()
+    with subprocess.Popen([*COMMAND, *run], stdout=subprocess.PIPE, text=True, env=USER_ENVIRONMENT) as running:
+        assert "3 to train" in running.stdout.readline()
         write("mine.py", "raise SystemExit('edited while runs were queued')")
-        assert "3 finished" in command.stdout.read()
+        assert "3 finished" in running.stdout.read()
     q2bench(*report)
     assert set(pd.read_csv("report/mine/summary.csv").method) == {"q2", "mine-0.1", "mine-1"}
     (copy,) = Path("results/mine/methods").glob("*/mine.py")
@@ -114,6 +116,22 @@ def test_a_subclass_of_a_built_in_follows_its_revision(monkeypatch):
     before = spec_of(source).code.version
     monkeypatch.setitem(registry.BUILT_INS, "q2", registry.BUILT_INS["q2"]._replace(revision=99))
     assert spec_of(source).code.version != before
+
+
+@pytest.mark.parametrize("entry", ["./mine.py:MyMetric", "q2", "sac"])
+def test_no_run_of_an_earlier_backbone_is_reused(entry, monkeypatch):
+    spec = spec_of(METHOD, entry)
+    record = Record(spec.key, spec.config(), spec.identity({}), Status.FINISHED, step=2500)
+    write_record(record, Path("results/tiny", str(spec.key), "run.h5"))
+    assert "1 done" in command("run", "tiny.yaml")
+    monkeypatch.setitem(registry.BUILT_INS, "sac", registry.BUILT_INS["sac"]._replace(revision=99))
+    with pytest.raises(InputError, match=r"method_version was .*, now .* 99"):
+        command("run", "tiny.yaml")
+
+
+def test_a_version_is_what_the_first_release_made_it():
+    source = "from q2bench.methods.api import Method\nclass MyMetric(Method): pass"
+    assert spec_of(source).code.version == hashlib.sha256(source.encode()).hexdigest()
 
 
 def test_its_identity_is_its_text_and_not_its_place():

@@ -13,7 +13,7 @@ from q2bench.config import Background, MethodCode, RunKey, RunSpec, Settings
 from q2bench.envs import gl
 from q2bench.errors import InputError
 from q2bench.files import files_below
-from q2bench.methods.registry import BUILT_INS
+from q2bench.methods.registry import BUILT_INS, on_this_backbone
 from q2bench.names import HELD_OUT
 from q2bench.results import AGENT, RECORD, DamagedRecordError, Record, Status, read_record
 from q2bench.suite.backgrounds import background_named
@@ -63,7 +63,7 @@ class SavedRun:
 
     def code(self) -> MethodCode:
         """The method itself. Loading a user's runs their code: the file that was stored beside the results."""
-        use, version = self.record.config["use"], self.record.identity["method_version"]
+        use, version = self.record.config["use"], on_this_backbone(self.record.identity["method_version"])
         if self.is_built_in or ":" in use:
             return MethodCode(use, version)
         for source in sorted((self.suite_folder / "methods" / version[:12]).glob("*.py")):

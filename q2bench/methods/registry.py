@@ -20,13 +20,16 @@ if TYPE_CHECKING:
 
 
 FILE_MODULE_PREFIX = "q2bench_method_"
+BACKBONE = "sac"
+"""Its revision is the backbone's, and part of every other method's version."""
+_ON_BACKBONE = " on backbone "
 
 
 class BuiltIn(NamedTuple):
     location: str
     params: type[Section]
     revision: int
-    """Rises whenever the method's numbers change, by its own code or the backbone's, so old runs are not reused."""
+    """Rises whenever the method's own code changes its numbers, so that old runs are not reused."""
 
 
 BUILT_INS = {
@@ -46,7 +49,8 @@ BUILT_INS = {
 def find(use: str, folder: Path) -> MethodCode:
     """Pin down `use` as it is now. A file's path is relative to `folder`."""
     if use in BUILT_INS:
-        return MethodCode(use, f"revision {BUILT_INS[use].revision}")
+        version = f"revision {BUILT_INS[use].revision}"
+        return MethodCode(use, version if use == BACKBONE else on_this_backbone(version))
     location, _, class_name = use.rpartition(":")
     if use.endswith(".py"):
         raise InputError(f"'{use}' names no class. Write it as {use}:MyMethod.")
@@ -59,6 +63,12 @@ def find(use: str, folder: Path) -> MethodCode:
         raise InputError(f"there is no file {path}. Give a method's path relative to the suite file.")
     use, source = f"{path}:{class_name}", path.read_bytes()
     return MethodCode(use, _version(_user_class(use, source), source), source)
+
+
+def on_this_backbone(version: str) -> str:
+    """The first backbone goes unnamed, as it does in the identities of the runs that it made."""
+    own, revision = version.partition(_ON_BACKBONE)[0], BUILT_INS[BACKBONE].revision
+    return own if revision == 1 else f"{own}{_ON_BACKBONE}{revision}"
 
 
 def params_model(code: MethodCode) -> type[Section]:
@@ -104,7 +114,7 @@ def _digest(source: bytes) -> str:
 
 
 def _version(method_class: type["Method"], source: bytes | None) -> str:
-    """A hash of the files that define the class and its bases. A built-in base counts by its revision."""
+    """A hash of the files that define the class and its bases. A built-in base, and the backbone, count by revision."""
     from q2bench.methods.base import Method
 
     parts = [] if source is None else [source]
@@ -116,7 +126,7 @@ def _version(method_class: type["Method"], source: bytes | None) -> str:
             ]
         elif base not in Method.__mro__ and not base.__module__.startswith(FILE_MODULE_PREFIX):
             parts.append(inspect.getsource(sys.modules[base.__module__]).encode())
-    return _digest(b"".join(dict.fromkeys(parts)))
+    return on_this_backbone(_digest(b"".join(dict.fromkeys(parts))))
 
 
 def _import(name: str) -> types.ModuleType:

@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from q2bench.config import RunKey
 from q2bench.report import statistics
 from q2bench.report.comparison import Band, Comparison
 from q2bench.report.statistics import Estimate
-from q2bench.results import Record, Status
+from q2bench.results import DamagedRecordError, Record, Status, open_record
 
 BOUND = "distance_to_bound"
 SCALARS = {
@@ -39,13 +38,13 @@ def read_scalars(files: Mapping[RunKey, Path]) -> tuple[dict[str, dict[RunKey, L
     damaged = []
     for key, path in files.items():
         try:
-            with h5py.File(path, "r", locking=False) as file:
+            with open_record(path) as file:
                 logged = file.get("train", {})
                 for name in (name for name in SCALARS if name in logged):
                     group = logged[name]
                     if len(steps := group["step"][()]):
                         found[name][key] = steps, group["value"][()]
-        except (OSError, KeyError, ValueError, RuntimeError):
+        except DamagedRecordError:
             damaged.append(key)
     return found, damaged
 

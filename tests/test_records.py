@@ -1,0 +1,30 @@
+"""Reading `run.h5`."""
+
+import json
+
+import h5py
+import pytest
+
+from q2bench import load_results
+from q2bench.results import UnreachableRecordError, read_record
+from tests.records import TASKS, command, notes_of, put, report_of
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_a_record_that_is_open_elsewhere_is_read(mode):
+    path = put("sac", TASKS[0], 0, [10, 20, 30], scalars={"q": [1.0, 2.0]})
+    with h5py.File(path, mode) as held:
+        held.flush()
+        assert load_results("results")["return"].tolist() == [10, 20, 30]
+        report = report_of()
+        assert [run["state"] for run in json.loads(command("status", "--json"))] == ["finished"]
+    assert "damaged" not in notes_of(report).lower()
+    assert len(report.scalars["q"]) == 1
+
+
+def test_a_record_that_the_system_withholds_is_not_called_damaged():
+    path = put("sac", TASKS[0], 0, [10, 20, 30])
+    path.unlink()
+    path.symlink_to("on-a-disk-that-is-not-mounted")
+    with pytest.raises(UnreachableRecordError, match="cannot be read: No such file"):
+        read_record(path)
