@@ -222,7 +222,8 @@ def test_the_verdict_names_the_leader_and_what_is_unresolved():
     said = verdict_of(report_of())
     assert said.startswith("q2 has the highest IQM, 0.780 (95% interval 0.7")
     assert "over the baseline, sac, is 1.00" in said
-    assert said.endswith("The data cannot tell q2 from mico. Better than sac: q2, mico. Worse than sac: dbc.")
+    assert "The data cannot tell q2 from mico. To resolve a gap of this size takes over 500 seeds for mico." in said
+    assert said.endswith("Better than sac: q2, mico. Worse than sac: dbc.")
     shutil.rmtree(SUITE / TASKS[0] / "clean/mico")
     shutil.rmtree(SUITE / TASKS[1] / "clean/mico")
     assert verdict_of(report_of(labels={"q2": "Q²"})).startswith("Q² leads, with an IQM of 0.780")
@@ -232,12 +233,12 @@ def test_the_verdict_names_the_leader_and_what_is_unresolved():
 
 
 def test_few_seeds_resolve_nothing_however_far_apart():
-    put_spread("sac", 10, seeds=4)
-    put_spread("q2", 800, seeds=4)
+    put_spread("sac", 10, seeds=2)
+    put_spread("q2", 800, seeds=2)
     report = report_of()
     assert "leads" not in verdict_of(report)
     assert "cannot resolve any difference" in verdict_of(report)
-    assert "the intervals are too narrow" in notes_of(report)
+    assert "the intervals may be too narrow" in notes_of(report)
 
 
 def test_the_drop_from_clean_is_taken_on_shared_tasks():

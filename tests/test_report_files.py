@@ -61,7 +61,7 @@ def test_the_page_works_alone_and_offline(folder):
         page.on("request", lambda request: requests.append(request.url))
         page.goto(mailed)
 
-        assert page.locator(".verdict").first.inner_text().startswith(f"{AWKWARD[3]} leads, with an IQM of 0.657")
+        assert page.locator(".verdict").first.inner_text().startswith(f"{AWKWARD[3]} has the highest IQM, 0.657")
         assert set(page.locator("button[data-method]").all_inner_texts()) == {"sac", *AWKWARD}
         assert page.locator("b").count() == 0
         drawn = {figure.get_attribute("data-chart"): figure for figure in page.locator("figure").all()}
@@ -120,7 +120,7 @@ def test_the_tables_of_seven_methods_fit_a_page(monkeypatch):
     put_grid(["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"], seeds=5)
     command("report", "results", "--reps", 200)
     inputs = [rf"\noindent\input{{{path}}}\par" for path in Path("report/study/tables").glob("*.tex")]
-    assert len(inputs) == 4
+    assert len(inputs) == 5
     write("paper.tex", rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{''.join(inputs)}\stop")
     log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper"], text=True)
     assert "Overfull" not in log

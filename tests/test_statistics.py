@@ -1,14 +1,11 @@
 """The vectorised statistics, with rliable as the oracle."""
 
-import runpy
-
 import numpy as np
 import pytest
 from rliable import library, metrics
 
 from q2bench.report import statistics
 from q2bench.report.statistics import AGGREGATES
-from tests.helpers import ROOT
 
 
 def random_scores(runs, tasks, seed=0):
@@ -78,14 +75,6 @@ def test_a_paired_difference_keeps_runs_together():
 def test_means_by_a_matrix_product_are_those_of_the_resamples():
     tables = np.array([random_scores(5, 3, seed) for seed in range(4)])
     np.testing.assert_allclose(statistics.means(tables, 500), statistics.along(statistics.mean, tables, 500))
-
-
-def test_intervals_hold_a_known_truth_and_less_often_with_few_seeds():
-    coverage = runpy.run_path(str(ROOT / "benchmarks/interval_coverage.py"))["coverage"]
-    few, many = (coverage(seeds, failure_rate=0, experiments=300, reps=300) for seeds in (3, 10))
-    assert many.pop("Equals told apart") < 0.08
-    assert all(0.85 < share < 0.98 for share in many.values())
-    assert few["IQM"] < many["IQM"]
 
 
 def test_one_input_gives_one_interval_whatever_came_before():

@@ -10,6 +10,7 @@ from q2bench.cli.choices import Exclude, Labels, Only, labels_from, method_named
 from q2bench.cli.console import console, file_errors, say
 from q2bench.errors import InputError, located
 from q2bench.names import check_name
+from q2bench.report.intervals import Intervals
 
 if TYPE_CHECKING:
     from q2bench.report.analysis import Report
@@ -38,6 +39,9 @@ def report(
         list[str] | None,
         Option(metavar="ROLE=COLUMN", help="Name a score CSV's column, as in return=score. Repeatable."),
     ] = None,
+    intervals: Annotated[
+        Intervals, Option(case_sensitive=False, help="Corrected for few runs, or as rliable gives them.")
+    ] = Intervals.CORRECTED,
 ) -> None:
     """Compare the methods: a verdict here, and a page, figures, tables and CSV files on disk."""
     from q2bench.report.analysis import analyse
@@ -58,7 +62,7 @@ def report(
         damaged = "".join(f" {path} is damaged." for suite in suites for path in suite.damaged.values())
         raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet. Let one train.{damaged}")
     baseline = baseline and method_named(baseline, _methods(suites), "--baseline")
-    reports = [analyse(suite, steps, reps, baseline, labels) for suite in evaluated]
+    reports = [analyse(suite, steps, reps, baseline, labels, intervals) for suite in evaluated]
     with file_errors("--out", out):
         pages = [write_report(each, out / each.suite.name) for each in reports]
     for suite in suites:
@@ -93,7 +97,8 @@ def _print(report: "Report") -> None:
     for background in report.backgrounds:
         for finding in background.findings:
             comparison = finding.comparison
-            scope = f" ({charts.scope(comparison.sample)}; return / 1000, 95% intervals)" if comparison else ""
+            kind = f"95% {report.intervals} intervals"
+            scope = f" ({charts.scope(comparison.sample)}; return / 1000, {kind})" if comparison else ""
             say(f"\n{background.name} at step {finding.step:,}{scope}", "bold")
             if comparison:
                 say(" ".join(finding.verdict))

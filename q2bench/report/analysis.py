@@ -8,13 +8,15 @@ from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.names import fold
 from q2bench.report import diagnostics, notes
+from q2bench.report.caveats import caveats
 from q2bench.report.comparison import Comparison, Drop, Sample, TaskCurve, by_cell, default_step
 from q2bench.report.curves import Curve, is_further, trained_on
+from q2bench.report.intervals import Intervals
 from q2bench.report.scores import SuiteResults, refuse_mixed_settings
+from q2bench.report.statistics import MAX_RESAMPLED_SCORES
 from q2bench.report.verdict import verdict
 
 MAX_METHODS, MAX_TASKS, MAX_BACKGROUNDS, MAX_SEEDS = 100, 200, 50, 500
-MAX_RESAMPLED_SCORES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Report:
     curves: list[Curve]
     steps: list[int]
     reps: int
+    intervals: Intervals
     baseline: str
     labels: dict[str, str]
     """For every method, in the suite's order."""
@@ -63,7 +66,12 @@ class Report:
 
 
 def analyse(
-    suite: SuiteResults, steps: Sequence[int], reps: int, baseline: str | None = None, labels: Mapping[str, str] = {}
+    suite: SuiteResults,
+    steps: Sequence[int],
+    reps: int,
+    baseline: str | None = None,
+    labels: Mapping[str, str] = {},
+    intervals: Intervals = Intervals.CORRECTED,
 ) -> Report:
     """With no `steps`, report on the suite's last step, or on the latest that an unfinished campaign allows."""
     _refuse_too_many(suite, reps)
@@ -82,18 +90,20 @@ def analyse(
         findings = []
         for step in chosen:
             sample = Sample.at(step, found)
-            comparison = Comparison.of(name, step, sample, methods, reps) if sample else None
+            comparison = Comparison.of(name, step, sample, methods, reps, intervals) if sample else None
             sentences = list(verdict(comparison, baseline, labels)) if comparison else []
-            caveats = list(notes.about_sample(suite, name, found, step, sample, labels))
-            findings.append(Finding(step, comparison, sentences, caveats))
-        backgrounds.append(BackgroundReport(name, findings, _task_curves(suite, found, chosen[-1], reps)))
+            said = list(notes.about_sample(suite, name, found, step, sample, labels))
+            if comparison:
+                said += caveats({labels[m]: comparison.scores(m) for m in comparison.ranking}, intervals)
+            findings.append(Finding(step, comparison, sentences, said))
+        backgrounds.append(BackgroundReport(name, findings, _task_curves(suite, found, chosen[-1], reps, intervals)))
 
     scalars, unreadable = diagnostics.read_scalars({key: suite.files[key] for key in suite.records})
     remarks = [
         *notes.about_suite(suite, None if steps else chosen[0], labels),
         *notes.about_training(scalars.get(diagnostics.BOUND, {}), unreadable, labels),
     ]
-    return Report(suite, curves, chosen, reps, baseline, labels, remarks, backgrounds, scalars)
+    return Report(suite, curves, chosen, reps, intervals, baseline, labels, remarks, backgrounds, scalars)
 
 
 def latest_step(suite: SuiteResults, curves: list[Curve]) -> int:
@@ -111,10 +121,16 @@ def _by_background(suite: SuiteResults, curves: list[Curve]) -> dict[str, list[C
     return {name: [curve for curve in curves if curve.key.background == name] for name in names}
 
 
-def _task_curves(suite: SuiteResults, curves: list[Curve], step: int, reps: int) -> dict[str, dict[str, TaskCurve]]:
+def _task_curves(
+    suite: SuiteResults, curves: list[Curve], step: int, reps: int, intervals: Intervals
+) -> dict[str, dict[str, TaskCurve]]:
     cells, methods = by_cell(curves), suite.names("method")
     found = {
-        task: {m: curve for m in methods if (m, task) in cells and (curve := TaskCurve.of(cells[m, task], step, reps))}
+        task: {
+            m: curve
+            for m in methods
+            if (m, task) in cells and (curve := TaskCurve.of(cells[m, task], step, reps, intervals))
+        }
         for task in suite.names("task")
     }
     return {task: by_method for task, by_method in found.items() if by_method}

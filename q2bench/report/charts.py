@@ -1,7 +1,7 @@
 """What each figure shows. The PDF, the PNG, the CSV and the page's interactive copy are all made from one chart."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from q2bench.report import diagnostics
 from q2bench.report.analysis import BackgroundReport, Report
 from q2bench.report.comparison import Band, Comparison, Sample
 from q2bench.report.curves import is_further
-from q2bench.report.statistics import AGGREGATES, FEW_SEEDS, Estimate
+from q2bench.report.statistics import AGGREGATES, Estimate
 from q2bench.report.text import as_csv
 
 STEPS = "Simulator steps"
@@ -33,6 +33,8 @@ class Panel:
     reference: float | None = None
     """A value to mark with a line."""
     log: bool = False
+    bold: Collection[str] = ()
+    """In a matrix, the methods whose difference from this column's is resolved."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Chart:
         panels = [
             {
                 **{name: getattr(panel, name) for name in ("title", "x", "y", "reference", "log")},
+                "bold": [index_of[method] for method in panel.bold],
                 "series": [series(method, *band) for method, band in panel.bands.items()]
                 + [series(method, [], estimate) for method, estimate in panel.estimates.items()],
             }
@@ -130,12 +133,12 @@ def of_comparison(report: Report, comparison: Comparison, slug: str) -> Iterator
     if len(ranking) > 2:
         pairs = comparison.improvements
         over = "Probability of improvement over the panel's method"
-        even = 0.5 if comparison.sample.seeds >= FEW_SEEDS else None
+        resolved = {y: [x for x in ranking if x != y and comparison.differences[x, y].resolved] for y in ranking}
         columns = [
-            Panel(y, over, estimates={x: pairs[x, y] for x in ranking if x != y}, reference=even) for y in ranking
+            Panel(y, over, estimates={x: pairs[x, y] for x in ranking if x != y}, bold=resolved[y]) for y in ranking
         ]
         caption = f"The probability that the row's method beats the column's, {at}."
-        caption += " Bold: its interval excludes 0.5." if even else ""
+        caption += " Bold: their difference in IQM is resolved." if any(resolved.values()) else ""
         yield Chart(f"pairs-{name}", "matrix", caption, columns)
     for number, family in enumerate(_families(report, ranking), 1):
         panels = [_iqm(comparison, family), _profiles(comparison, family)]

@@ -10,7 +10,9 @@ import numpy as np
 
 from q2bench.report import statistics
 from q2bench.report.curves import Curve, trained_on
-from q2bench.report.statistics import FEW_SEEDS, Estimate
+from q2bench.report.differences import Difference, differences
+from q2bench.report.intervals import Intervals
+from q2bench.report.statistics import Estimate
 from q2bench.tasks import EPISODE_STEPS
 
 THRESHOLDS = np.linspace(0, 1, 201)
@@ -76,29 +78,35 @@ class Comparison:
     profiles: dict[str, Band]
     iqm_curves: dict[str, Band]
     improvements: dict[tuple[str, str], Estimate]
-    iqm_differences: dict[tuple[str, str], Estimate]
+    differences: dict[tuple[str, str], Difference]
+    intervals: Intervals
 
     @classmethod
-    def of(cls, background: str, step: int, sample: Sample, methods: Sequence[str], reps: int) -> "Comparison":
+    def of(
+        cls, background: str, step: int, sample: Sample, methods: Sequence[str], reps: int, intervals: Intervals
+    ) -> "Comparison":
         steps = {m: _steps_to_plot(sample.curves_of(m), step) for m in methods if m in sample.methods}
         tables = {method: sample.scores(method, at) for method, at in steps.items()}
         final = {method: each[-1] for method, each in tables.items()}
-        improvements, differences = {}, {}
+        improvements = {}
         for x, y in combinations(sorted(final), 2):
-            improvements[x, y] = statistics.improvement(final[x], final[y], reps)
-            differences[x, y] = statistics.iqm_difference(final[x], final[y], reps)
+            improvements[x, y] = statistics.improvement(final[x], final[y], reps, intervals)
             improvements[y, x] = improvements[x, y].subtracted_from(1)
-            differences[y, x] = differences[x, y].subtracted_from(0)
         return cls(
             background,
             step,
             sample,
-            aggregates={method: statistics.aggregates(scores, reps) for method, scores in final.items()},
-            profiles={m: Band(THRESHOLDS, statistics.profile(final[m], THRESHOLDS, reps)) for m in final},
-            iqm_curves={m: Band(steps[m], statistics.along(statistics.iqm, tables[m], reps)) for m in final},
+            aggregates={method: statistics.aggregates(scores, reps, intervals) for method, scores in final.items()},
+            profiles={m: Band(THRESHOLDS, statistics.profile(final[m], THRESHOLDS, reps, intervals)) for m in final},
+            iqm_curves={m: Band(steps[m], statistics.along(statistics.iqm, tables[m], reps, intervals)) for m in final},
             improvements=improvements,
-            iqm_differences=differences,
+            differences=differences(final, reps, intervals),
+            intervals=intervals,
         )
+
+    def scores(self, method: str) -> np.ndarray:
+        """Return / 1000, as [runs, tasks]."""
+        return self.sample.scores(method, [self.step])[0]
 
     @property
     def runs(self) -> int:
@@ -111,12 +119,10 @@ class Comparison:
         return sorted(self.aggregates, key=lambda method: -self.aggregates[method]["iqm"].value)
 
     def unresolved_from(self, x: str) -> list[str]:
-        return [y for y in self.ranking if y != x and not self.is_better(x, y) and not self.is_better(y, x)]
+        return [y for y in self.ranking if y != x and not self.differences[x, y].resolved]
 
     def is_better(self, x: str, y: str) -> bool:
-        """Only where there are seeds enough, and both the IQM and the probability of improvement say so."""
-        both_say_so = self.iqm_differences[x, y].low > 0 and self.improvements[x, y].low > 0.5
-        return bool(both_say_so and self.sample.seeds >= FEW_SEEDS)
+        return self.differences[x, y].resolved and bool(self.differences[x, y].iqm.value > 0)
 
 
 @dataclass(frozen=True)
@@ -131,7 +137,7 @@ class Drop:
     def from_clean(cls, clean: Comparison, other: Comparison, reps: int) -> "Drop | None":
         """Over the tasks that the two share."""
         before, after = clean.sample.shared_with(other.sample), other.sample.shared_with(clean.sample)
-        return cls._of(clean.background, before, after, other.step, reps, paired=False) if before and after else None
+        return cls._of(clean.background, before, after, other, reps, paired=False) if before and after else None
 
     @classmethod
     def from_training(cls, curves: Iterable[Curve], further: Comparison, reps: int) -> "Drop | None":
@@ -142,14 +148,13 @@ class Drop:
         if not all(key in by_key for found in keys.values() for key in found):
             return None
         before = replace(after, cells={cell: [by_key[key] for key in found] for cell, found in keys.items()})
-        return cls._of(own, before, after, further.step, reps, paired=True)
+        return cls._of(own, before, after, further, reps, paired=True)
 
     @classmethod
-    def _of(cls, reference: str, before: Sample, after: Sample, step: int, reps: int, paired: bool) -> "Drop":
-        tables = {
-            method: (before.scores(method, [step])[0], after.scores(method, [step])[0]) for method in after.methods
-        }
-        return cls(reference, after, {m: statistics.iqm_difference(x, y, reps, paired) for m, (x, y) in tables.items()})
+    def _of(cls, reference: str, before: Sample, after: Sample, to: Comparison, reps: int, paired: bool) -> "Drop":
+        tables = {m: (before.scores(m, [to.step])[0], after.scores(m, [to.step])[0]) for m in after.methods}
+        drops = {m: statistics.iqm_difference(x, y, reps, paired, to.intervals) for m, (x, y) in tables.items()}
+        return cls(reference, after, drops)
 
 
 @dataclass(frozen=True)
@@ -160,7 +165,7 @@ class TaskCurve:
     seeds: int
 
     @classmethod
-    def of(cls, cell: list[Curve], step: int, reps: int) -> "TaskCurve | None":
+    def of(cls, cell: list[Curve], step: int, reps: int, intervals: Intervals) -> "TaskCurve | None":
         """From the seeds that reached `step`, or else from all, as far as they all go. Seeds never change midway."""
         curves = [curve for curve in cell if curve.covers(step)] or cell
         last = min(step, *(curve.end for curve in curves))
@@ -168,7 +173,7 @@ class TaskCurve:
             return None
         steps = _steps_to_plot(curves, last)
         returns = np.array([curve.at(steps) for curve in curves]).T[:, :, None]
-        return cls(Band(steps, statistics.means(returns, reps)), len(curves))
+        return cls(Band(steps, statistics.means(returns, reps, intervals, best=EPISODE_STEPS)), len(curves))
 
 
 def by_cell(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:

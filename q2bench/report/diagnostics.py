@@ -78,5 +78,6 @@ def hours(comparison: Comparison, records: Mapping[RunKey, Record], reps: int) -
     for method in comparison.aggregates:
         cells = [timed(curve.key for curve in sample.cells[method, task]) for task in sample.tasks]
         if runs := min(map(len, cells)):
-            estimates[method] = statistics.bootstrap(statistics.mean, np.array([c[:runs] for c in cells]).T, reps)
+            table = np.array([cell[:runs] for cell in cells]).T
+            estimates[method] = statistics.bootstrap(statistics.mean, table, reps, comparison.intervals, best=np.inf)
     return estimates

@@ -156,10 +156,9 @@ def _matrix(chart: Chart, styles: Styles) -> Figure:
     axes = figure.subplots()
     values = np.full((count, count), np.nan)
     for column, panel in enumerate(chart.panels):
-        for method, (value, low, high) in panel.estimates.items():
+        for method, (value, _, _) in panel.estimates.items():
             values[row := methods.index(method), column] = value
-            stands_out = panel.reference is not None and (low > panel.reference or high < panel.reference)
-            weight = "bold" if stands_out else "normal"
+            weight = "bold" if method in panel.bold else "normal"
             axes.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, weight=weight, in_layout=False)
     # The ends of the scale are left unused: black type must stay legible.
     axes.pcolormesh(range(count), range(count), values, cmap="RdBu", vmin=-0.45, vmax=1.45, edgecolors="white")

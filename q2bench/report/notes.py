@@ -9,7 +9,6 @@ from q2bench.report import diagnostics
 from q2bench.report.comparison import Sample
 from q2bench.report.curves import Curve, is_further, trained_on
 from q2bench.report.scores import SuiteResults
-from q2bench.report.statistics import FEW_SEEDS
 from q2bench.report.text import some
 from q2bench.results import Record, Status
 from q2bench.tasks import EPISODE_STEPS, TASKS
@@ -82,10 +81,6 @@ def about_sample(
     yield from _passed_over(suite, background, curves, step, sample)
     if stale := sum(curve.is_stale_at(step) for curve in sample.curves):
         yield f"No evaluation at this step for {counted(stale, 'run')}: the last one before it stands in."
-    if sample.seeds == 1:
-        yield "With one seed there are no intervals, and a difference may be chance."
-    elif sample.seeds < FEW_SEEDS:
-        yield f"With only {sample.seeds} seeds the intervals are too narrow. Do not rank methods by them."
 
 
 def _passed_over(suite: SuiteResults, background: str, curves: list[Curve], step: int, sample: Sample) -> Iterator[str]:

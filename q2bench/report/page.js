@@ -181,7 +181,7 @@ function matrix(chart, rows) {
   const cell = (row, column) => {
     const panel = chart.panels[chart.methods.indexOf(column)], series = panel.series.find((each) => each.method === row);
     if (!series) return html("td");
-    const [value] = series.value, resolved = panel.reference !== null && (series.low[0] > panel.reference || series.high[0] < panel.reference);
+    const [value] = series.value, resolved = panel.bold.includes(row);
     const colour = `rgb(${value > 0.5 ? "33 102 172" : "178 24 43"} / ${Math.abs(value - 0.5)})`;
     const node = html("td", { style: `background: ${colour}; font-weight: ${resolved ? "bold" : "normal"}` }, value.toFixed(2));
     return onHover(node, (event) => showTooltip(event, `Probability of beating ${methods[column].label}`, [[series, 0]]));

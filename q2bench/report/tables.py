@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, combinations
 from operator import add
 from typing import NamedTuple
 
@@ -13,8 +13,11 @@ from q2bench.report.analysis import Report
 from q2bench.report.charts import scope
 from q2bench.report.comparison import Comparison
 from q2bench.report.curves import Curve
-from q2bench.report.statistics import AGGREGATES, FEW_SEEDS, Estimate
+from q2bench.report.differences import FEWEST_SEEDS
+from q2bench.report.intervals import Intervals
+from q2bench.report.statistics import AGGREGATES, Estimate
 from q2bench.report.text import as_latex, as_markdown
+from q2bench.report.verdict import seeds_needed
 from q2bench.tasks import EPISODE_STEPS
 
 SCORE_COLUMNS = [*RunKey._fields, "step", "return"]
@@ -108,16 +111,34 @@ def of_comparison(report: Report, comparison: Comparison, slug: str) -> Iterator
     yield aggregates(report, comparison, slug)
     name, labels, baseline = f"{slug}-{comparison.step}", report.labels, report.baseline
     if rivals := [method for method in comparison.ranking if (method, baseline) in comparison.improvements]:
-        against = comparison.improvements, comparison.iqm_differences
         yield Table(
             f"improvement-{name}",
-            f"Against {labels[baseline]} {_setting(comparison)}{_intervals(comparison)}.",
-            ["Method", "Probability of improvement", "Difference in IQM"],
-            [[Cell(labels[method]), *(_cell(each[method, baseline]) for each in against)] for method in rivals],
+            f"Against {labels[baseline]} {_setting(comparison)}{_intervals(comparison)}.{_all_pairs(comparison)}",
+            ["Method", "Probability of improvement", "Difference in IQM", "Resolved"],
+            [
+                [Cell(labels[m]), _cell(comparison.improvements[m, baseline]), *_difference(comparison, m, baseline)]
+                for m in rivals
+            ],
             rivals,
         )
+    if pairs := list(combinations(comparison.ranking, 2)):
+        yield Table(
+            f"differences-{name}",
+            f"Each pair {_setting(comparison)}{_intervals(comparison)}.{_all_pairs(comparison)}",
+            ["Method", "Other", "Difference in IQM", "Resolved", "Would take"],
+            [
+                [
+                    Cell(labels[x]),
+                    Cell(labels[y]),
+                    *_difference(comparison, x, y),
+                    Cell(seeds_needed(comparison, x, y) or "–"),
+                ]
+                for x, y in pairs
+            ],
+            [x for x, _ in pairs],
+        )
     sample = comparison.sample
-    if sample.seeds >= FEW_SEEDS and len(methods := comparison.ranking) > 2:
+    if sample.seeds >= FEWEST_SEEDS and len(methods := comparison.ranking) > 2:
         close = {method: ", ".join(labels[other] for other in comparison.unresolved_from(method)) for method in methods}
         yield Table(
             f"unresolved-{name}",
@@ -126,7 +147,7 @@ def of_comparison(report: Report, comparison: Comparison, slug: str) -> Iterator
             [[Cell(labels[method]), Cell(close[method] or "–")] for method in methods],
             methods,
         )
-    returns = [sample.scores(method, [comparison.step])[0] * EPISODE_STEPS for method in comparison.ranking]
+    returns = [comparison.scores(method) * EPISODE_STEPS for method in comparison.ranking]
     yield Table(
         f"tasks-{name}",
         f"Mean return {_setting(comparison)}{', ± the standard deviation of the seeds' if sample.seeds > 1 else ''}.",
@@ -140,7 +161,21 @@ def _setting(comparison: Comparison) -> str:
 
 
 def _intervals(comparison: Comparison) -> str:
-    return ", with 95% stratified bootstrap intervals" if comparison.sample.seeds > 1 else ""
+    return f", with {comparison.intervals.label}" if comparison.sample.seeds > 1 else ""
+
+
+def _all_pairs(comparison: Comparison) -> str:
+    if comparison.sample.seeds == 1:
+        return ""
+    if comparison.intervals == Intervals.PERCENTILE:
+        return " What is resolved follows the corrected intervals, which hold for all pairs at once."
+    pairs = len(comparison.differences) // 2
+    return f" Those of the differences hold for all {pairs:,} pairs at once." if pairs > 1 else ""
+
+
+def _difference(comparison: Comparison, x: str, y: str) -> list[Cell]:
+    difference = comparison.differences[x, y]
+    return [_cell(difference.iqm), Cell("yes" if difference.resolved else "no")]
 
 
 def _cell(estimate: Estimate) -> Cell:

@@ -6,7 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from q2bench.report.comparison import Comparison
-from q2bench.report.statistics import FEW_SEEDS, Estimate
+from q2bench.report.differences import FEWEST_SEEDS, SEED_COUNTS
+from q2bench.report.statistics import Estimate
 from q2bench.report.text import some
 
 PAIRS_NAMED = 6
@@ -38,11 +39,14 @@ def verdict(comparison: Comparison, baseline: str, labels: Mapping[str, str]) ->
     else:
         yield f"The baseline, {labels[baseline]}, has no runs here."
 
-    if comparison.sample.seeds < FEW_SEEDS:
-        yield f"With fewer than {FEW_SEEDS} seeds, the data cannot resolve any difference."
+    if comparison.sample.seeds < FEWEST_SEEDS:
+        yield f"With fewer than {FEWEST_SEEDS} seeds, the data cannot resolve any difference."
         return
     if close:
         yield f"The data cannot tell {labels[leader]} from {named(close)}."
+        if behind := [method for method in close if method not in tied]:
+            needs = [f"{seeds_needed(comparison, leader, method)} for {labels[method]}" for method in behind]
+            yield f"To resolve {'gaps of these sizes' if behind[1:] else 'a gap of this size'} takes {some(needs)}."
     elif len(others) > 1:
         yield "Its lead over every other method is resolved."
     else:
@@ -57,6 +61,14 @@ def verdict(comparison: Comparison, baseline: str, labels: Mapping[str, str]) ->
     if pairs:
         listed = "; ".join(pairs) if len(pairs) <= PAIRS_NAMED else f"{len(pairs)} pairs of the other methods"
         yield f"{'Also unresolved' if close else 'Unresolved'}: {listed}."
+
+
+def seeds_needed(comparison: Comparison, x: str, y: str) -> str:
+    """Empty if the difference is resolved, or if there is no telling."""
+    count = comparison.differences[x, y].seeds_needed
+    if np.isnan(count):
+        return ""
+    return f"about {count:.0f} seeds" if np.isfinite(count) else f"over {SEED_COUNTS[-1]} seeds"
 
 
 def _quoted(estimate: Estimate, digits: int) -> str:
