@@ -1,5 +1,6 @@
 """What a run is: its settings, with Appendix C's general values as defaults, and its identity."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from q2bench.names import HELD_OUT
 from q2bench.tasks import EPISODE_STEPS
 
 BUILT_IN_BACKGROUNDS = ("clean", "noise", "shapes")
@@ -92,6 +94,11 @@ class Settings(Section):
         return self.train.steps // self.env.action_repeat
 
     @property
+    def last_step(self) -> int:
+        """The simulator step at which a run ends: `train.steps`, cut to whole agent steps."""
+        return self.agent_steps * self.env.action_repeat
+
+    @property
     def replay_size(self) -> int:
         """The most transitions that replay will hold."""
         return min(self.train.replay_capacity, self.agent_steps)
@@ -112,6 +119,16 @@ class Background(Section):
     @property
     def extra_state_dims(self) -> int:
         return self.dims if self.source == "noise" else 0
+
+    def identity(self, clip_hashes: Mapping[str, str]) -> dict[str, Any]:
+        """What decides its pictures: the options that are not at their default, and its source, or its clips' hash."""
+        source = clip_hashes[self.source] if self.is_video else self.source
+        return self.model_dump(exclude={"name"}, exclude_defaults=True) | {"source": source}
+
+
+def held_out_hash(clip_set_hash: str) -> str:
+    """The hash of a clip set's held-out clips. The set's own hash covers which those are."""
+    return hashlib.sha256((clip_set_hash + HELD_OUT).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -140,6 +157,9 @@ class RunKey(NamedTuple):
     def __str__(self) -> str:
         return f"{self.task}/{self.background}/{self.method}/seed-{self.seed}"
 
+
+Cell = tuple[str, str, str]
+"""A task, a background and a method: all of a run's key but its seed."""
 
 _NO_EFFECT_ON_NUMBERS: dict[str, Any] = {
     "log": True,
@@ -190,6 +210,11 @@ class RunSpec:
             "method_version": self.code.version,
             "background_source": clip_hashes[source] if self.background.is_video else source,
         }
+
+
+def last_step_of(config: Mapping[str, Any]) -> int:
+    """`Settings.last_step`, from a stored config."""
+    return config["train"]["steps"] - config["train"]["steps"] % config["env"]["action_repeat"]
 
 
 def dotted(sections: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -16,9 +17,10 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from q2bench.config import RunKey, dotted
+from q2bench.config import RunKey, dotted, held_out_hash, last_step_of
 from q2bench.errors import InputError
 from q2bench.files import written_aside
+from q2bench.names import HELD_OUT
 
 FORMAT_VERSION = 1
 # In a run's folder:
@@ -46,11 +48,20 @@ class UnreachableRecordError(DamagedRecordError):
     """The system would not hand it over, so it may well be whole."""
 
 
+class DamagedPlanError(InputError):
+    def __init__(self, suite_folder: Path, cause: object) -> None:
+        super().__init__(f"{suite_folder / PLAN} is damaged ({cause}). Delete it: `q2bench run` writes it anew.")
+
+
 @dataclass
 class Evaluations:
     step: list[int] = field(default_factory=list)
     returns: list[list[float]] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
+    background: dict[str, Any] | None = None
+    """The identity of a further background. The first release did not record it for those of `eval.backgrounds`."""
+    on_request: bool = False
+    """`q2bench evaluate` asked for these, so they count whether or not `eval.backgrounds` lists their background."""
 
     def add(self, step: int, returns: list[float], seconds: float) -> None:
         self.step.append(step)
@@ -80,6 +91,17 @@ class Record:
     """The wall time that it took to come this far."""
     reason: str = ""
     """Why it diverged or failed."""
+    superseded: list[tuple[str, Evaluations]] = field(default_factory=list)
+    """Scores on further backgrounds whose names have since come to mean others."""
+
+    def evaluations_on(self, name: str, background: dict[str, Any]) -> Evaluations:
+        """Where scores on the background with this identity go. Those on another of its name are set aside."""
+        if (current := self.eval_on.get(name)) and current.step:
+            self.superseded.append((name, current))
+        earlier = [each for each in self.superseded if each[0] == name and each[1].background == background]
+        self.superseded = [each for each in self.superseded if each not in earlier]
+        self.eval_on[name] = earlier[-1][1] if earlier else Evaluations(background=background)
+        return self.eval_on[name]
 
     def log(self, name: str, step: int, value: float) -> None:
         series = self.train.setdefault(name, Series())
@@ -89,9 +111,9 @@ class Record:
     def keep(self, is_evaluated: Callable[[int], bool], up_to: int) -> None:
         """Forget all after the step `up_to`, and evaluations at steps that `is_evaluated` denies."""
         groups: list[Evaluations | Series] = [self.eval, *self.eval_on.values(), *self.train.values()]
-        for columns in groups:
-            kept = [step <= up_to and (isinstance(columns, Series) or is_evaluated(step)) for step in columns.step]
-            for values in vars(columns).values():
+        for group in groups + [evaluations for _, evaluations in self.superseded]:
+            kept = [step <= up_to and (isinstance(group, Series) or is_evaluated(step)) for step in group.step]
+            for values in _columns(group).values():
                 values[:] = compress(values, kept)
         self.step = max(0, up_to)
 
@@ -113,6 +135,7 @@ class Summary(NamedTuple):
     last_step: int
     seconds: float
     reason: str
+    identity: dict[str, Any]
 
 
 def write_record(record: Record, path: Path) -> None:
@@ -120,16 +143,20 @@ def write_record(record: Record, path: Path) -> None:
     texts |= {name: json.dumps(getattr(record, name)) for name in ("config", "identity", "provenance")}
     groups: dict[str, Evaluations | Series] = {"eval": record.eval}
     groups |= {f"eval_on/{name}": evaluations for name, evaluations in record.eval_on.items()}
+    groups |= {f"superseded/{n}/{name}": evaluations for n, (name, evaluations) in enumerate(record.superseded)}
     groups |= {f"train/{name}": series for name, series in record.train.items()}
     # Built in memory, since HDF5 does not recover from a full disk. The newer layout checksums its metadata.
     image = io.BytesIO()
     with h5py.File(image, "w", libver=("v110", "v110"), track_order=True) as file:
         file.attrs.update(texts, format_version=FORMAT_VERSION, step=record.step, seconds=record.seconds)
         file.attrs["text_checksum"] = _checksum(texts)
-        for group, columns in groups.items():
-            for column, values in vars(columns).items():
+        for name, group in groups.items():
+            for column, values in _columns(group).items():
                 data = np.array(values, np.int64 if column == "step" else np.float64)
-                file.create_dataset(f"{group}/{column}", data=data, fletcher32=bool(values))
+                file.create_dataset(f"{name}/{column}", data=data, fletcher32=bool(values))
+            if isinstance(group, Evaluations) and group is not record.eval:
+                # Text of a fixed length lies among the metadata, and shares its checksum.
+                file[name].attrs.update(background=np.bytes_(json.dumps(group.background)), on_request=group.on_request)
     with written_aside(path) as draft:
         draft.write_bytes(image.getbuffer())
 
@@ -143,12 +170,19 @@ def read_record(path: Path, with_training: bool = False) -> Record:
             raise ValueError(f"the datasets of {group.name} differ in length")
         return found
 
-    def groups(name: str) -> dict[str, dict[str, Any]]:
+    def groups(name: str) -> dict[str, h5py.Group]:
         # Not `get` or `items`, which pass over what they cannot open.
-        return {each: columns(file[name][each]) for each in file[name]} if name in list(file) else {}
+        return {each: file[name][each] for each in file[name]} if name in list(file) else {}
+
+    def further(group: h5py.Group) -> Evaluations:
+        stored: dict[str, Any] = {"background": "null", "on_request": False}
+        stored |= {name: group.attrs[name] for name in group.attrs}
+        return Evaluations(
+            **columns(group), background=json.loads(stored["background"]), on_request=bool(stored["on_request"])
+        )
 
     with _opened(path) as (file, attrs):
-        return Record(
+        record = Record(
             key=RunKey(attrs["task"], attrs["background"], attrs["method"], int(attrs["seed"])),
             config=json.loads(attrs["config"]),
             identity=json.loads(attrs["identity"]),
@@ -156,19 +190,44 @@ def read_record(path: Path, with_training: bool = False) -> Record:
             step=int(attrs["step"]),
             provenance=json.loads(attrs["provenance"]),
             eval=Evaluations(**columns(file["eval"])),
-            eval_on={name: Evaluations(**found) for name, found in groups("eval_on").items()},
-            train={name: Series(**found) for name, found in groups("train").items()} if with_training else {},
+            eval_on={name: further(group) for name, group in groups("eval_on").items()},
+            train={name: Series(**columns(each)) for name, each in groups("train").items()} if with_training else {},
             seconds=float(attrs["seconds"]),
             reason=attrs["reason"],
+            superseded=[(name, further(group[name])) for group in groups("superseded").values() for name in group],
         )
+        _identify_backgrounds(record)
+        return record
+
+
+def _identify_backgrounds(record: Record) -> None:
+    """The first release left a further background's identity out. The rest of its record may tell."""
+    own = {
+        key.removeprefix("background_options."): value
+        for key, value in record.identity.items()
+        if key.startswith("background_options.")
+    }
+    certain = {
+        "clean": {"source": "clean"},
+        record.key.background + HELD_OUT: own | {"source": held_out_hash(record.identity["background_source"])},
+    }
+    requested = {name: each for start in record.provenance for name, each in start.get("evaluated_on", {}).items()}
+    for name, evaluations in record.eval_on.items():
+        if evaluations.background is None:
+            evaluations.background = (certain | requested).get(name)
+            evaluations.on_request |= name in requested
+
+
+def _columns(group: Evaluations | Series) -> dict[str, list[Any]]:
+    return {name: values for name, values in vars(group).items() if isinstance(values, list)}
 
 
 def read_summary(path: Path) -> Summary:
     """From the attributes alone, which is quicker."""
     with _opened(path) as (_, attrs):
-        config = json.loads(attrs["config"])
-        last_step = config["train"]["steps"] - config["train"]["steps"] % config["env"]["action_repeat"]
-        return Summary(Status(attrs["status"]), int(attrs["step"]), last_step, float(attrs["seconds"]), attrs["reason"])
+        last_step, identity = last_step_of(json.loads(attrs["config"])), json.loads(attrs["identity"])
+        status, step, seconds = Status(attrs["status"]), int(attrs["step"]), float(attrs["seconds"])
+        return Summary(status, step, last_step, seconds, attrs["reason"], identity)
 
 
 @contextmanager
@@ -203,6 +262,18 @@ def _checksum(attrs: dict[str, Any]) -> int:
     return zlib.crc32("\0".join(attrs[name] for name in TEXT_ATTRIBUTES).encode())
 
 
+def key_of_folder(run_folder: Path) -> RunKey | None:
+    """None for a folder that is no run's, such as "seed-1 copy"."""
+    task, background, method, last = run_folder.parts[-len(RunKey._fields) :]
+    seed = re.fullmatch(r"seed-([0-9]+)", last)
+    return RunKey(task, background, method, int(seed[1])) if seed else None
+
+
+def method_folder(suite_folder: Path, version: str) -> Path:
+    """Where a user's method file is kept, as it was trained."""
+    return suite_folder / "methods" / version[:12]
+
+
 def has_checkpoint(run_folder: Path) -> bool:
     return (run_folder / CHECKPOINT / CHECKPOINT_STATE).exists()
 
@@ -213,20 +284,26 @@ def remove_checkpoint(run_folder: Path) -> None:
     shutil.rmtree(run_folder / CHECKPOINT, ignore_errors=True)
 
 
-def write_plan(suite_folder: Path, keys: Iterable[RunKey]) -> None:
-    """List the suite's runs, so that a report can name those that have not started."""
+def write_plan(suite_folder: Path, keys: Iterable[RunKey], suite: dict[str, Any] | None = None) -> None:
+    """List the suite's runs, and store the resolved `suite` with them."""
+    plan = {"format_version": FORMAT_VERSION, "runs": list(keys), "suite": suite}
     with written_aside(suite_folder / PLAN) as draft:
-        draft.write_text(json.dumps({"format_version": FORMAT_VERSION, "runs": list(keys)}), encoding="utf-8")
+        draft.write_text(json.dumps(plan), encoding="utf-8")
 
 
 def read_plan(suite_folder: Path) -> list[RunKey]:
+    return read_plan_and_suite(suite_folder)[0]
+
+
+def read_plan_and_suite(suite_folder: Path) -> tuple[list[RunKey], dict[str, Any] | None]:
+    """The first release stored no suite."""
     path = suite_folder / PLAN
     if not path.exists():
-        return []
+        return [], None
     try:
         plan = json.loads(path.read_bytes())
         if plan["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: a newer Q2Bench wrote this plan. Upgrade Q2Bench.")
-        return [RunKey(*key) for key in plan["runs"]]
+        return [RunKey(*key) for key in plan["runs"]], plan.get("suite")
     except (KeyError, ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}). Delete it: `q2bench run` writes it anew.") from error
+        raise DamagedPlanError(suite_folder, error) from error

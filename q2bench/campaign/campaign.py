@@ -8,9 +8,10 @@ from pathlib import Path
 from q2bench.campaign import scheduler, space
 from q2bench.campaign.claim import Claims
 from q2bench.campaign.job import Job
-from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, set_up_folder, supersede
+from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, supersede
 from q2bench.campaign.preflight import Preflight, choose_backend
 from q2bench.campaign.resources import Request
+from q2bench.campaign.store_suite import store_suite
 from q2bench.clips.store import clip_set_path, open_clip_set
 from q2bench.envs.gl import NO_RENDERING, Backend
 from q2bench.errors import InputError
@@ -84,7 +85,7 @@ class Campaign:
             self._job(run, Machine("cpu", 1, NO_RENDERING)).mark_failed(reason)
 
     def set_up(self) -> None:
-        set_up_folder(self.suite, self.folder)
+        store_suite(self.suite, self.folder, self.backgrounds, self.clip_hashes)
         supersede(self.to_supersede, self.clip_hashes)
         remove_leftovers(self.runs, self.clip_hashes)
 

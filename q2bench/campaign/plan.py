@@ -11,7 +11,6 @@ from pathlib import Path
 from q2bench.campaign.claim import ClaimedError, Claims
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
-from q2bench.files import written_aside
 from q2bench.results import (
     CHECKPOINT,
     RECORD,
@@ -21,9 +20,8 @@ from q2bench.results import (
     has_checkpoint,
     read_record,
     remove_checkpoint,
-    write_plan,
 )
-from q2bench.suite.resolve import Suite
+from q2bench.suite.stored import UNKNOWN_CLIPS, difference_from, is_stale
 
 CONFLICTS_SHOWN = 5
 
@@ -35,6 +33,8 @@ class State(StrEnum):
     DIVERGED = "diverged"
     TOO_SHORT = "too short"
     """Finished at a lower `train.steps`, with no checkpoint to go on from."""
+    TOO_LONG = "too long"
+    """It went past a `train.steps` that has since been lowered, and cannot stand for a run that ended there."""
     DIFFERENT = "different"
     DAMAGED = "damaged"
 
@@ -57,7 +57,7 @@ class PlannedRun:
 
     @property
     def needs_overwrite(self) -> bool:
-        return self.state in (State.TOO_SHORT, State.DIFFERENT, State.DAMAGED)
+        return self.state in (State.TOO_SHORT, State.TOO_LONG, State.DIFFERENT, State.DAMAGED)
 
     @property
     def claims(self) -> Claims:
@@ -88,11 +88,12 @@ def inspect(
         return PlannedRun(spec, suite_folder, State.DIFFERENT, record, f"its {RECORD} is that of {record.key}")
 
     # A dry run may lack the clip set, and then takes the record's word for it.
-    hashes = {spec.background.source: record.identity["background_source"], **clip_hashes}
-    if differences := record.differences(spec.identity(hashes), spec.config()):
-        detail = "; ".join(f"{key} was {_short(was)}, now {_short(now)}" for key, (was, now) in differences.items())
+    hashes = {**dict.fromkeys(spec.clip_set_names, UNKNOWN_CLIPS), **clip_hashes}
+    if detail := difference_from(record, spec.identity(hashes), spec.config()):
         return PlannedRun(spec, suite_folder, State.DIFFERENT, record, detail)
-    last_step = spec.settings.agent_steps * spec.settings.env.action_repeat
+    last_step = spec.settings.last_step
+    if record.step > last_step and (detail := _why_it_cannot_be_cut(record, spec, hashes)):
+        return PlannedRun(spec, suite_folder, State.TOO_LONG, record, detail)
     if record.step > last_step or (record.status == Status.FINISHED and record.step == last_step):
         state = State.FINISHED
     elif record.status == Status.DIVERGED:
@@ -105,8 +106,24 @@ def inspect(
     return PlannedRun(spec, suite_folder, state, record)
 
 
+def _why_it_cannot_be_cut(record: Record, spec: RunSpec, clip_hashes: Mapping[str, str]) -> str:
+    """A run that went past the last step counts up to there, if it has ended and has every score there."""
+    last_step = spec.settings.last_step
+    went = f"it went to step {record.step:,}, past the last, {last_step:,}"
+    remedy = f"a train.steps of {record.step:,} keeps it, and `report --step` compares at an earlier step"
+    if record.status not in (Status.FINISHED, Status.DIVERGED):
+        return f"{went}, and has not finished; {remedy}"
+    if last_step not in record.eval.step:
+        return f"{went}, with no evaluation there; {remedy}"
+    for background in (each for each in spec.eval_backgrounds if each.name != spec.key.background):
+        scores = record.eval_on.get(background.name)
+        if not scores or last_step not in scores.step or is_stale(scores, background.identity(clip_hashes)):
+            return f"{went}, with no score on {background.name} there; a train.steps of {record.step:,} keeps it"
+    return ""
+
+
 def refuse_conflicts(runs: list[PlannedRun]) -> None:
-    conflicts = [run for run in runs if run.state in (State.DIFFERENT, State.TOO_SHORT)]
+    conflicts = [run for run in runs if run.needs_overwrite and run.state != State.DAMAGED]
     if not conflicts:
         return
     lines = [f"{run.spec.key}: {run.detail}" for run in conflicts[:CONFLICTS_SHOWN]]
@@ -116,16 +133,6 @@ def refuse_conflicts(runs: list[PlannedRun]) -> None:
         + "\nGive the suite or the method another name, choose other --results, or replace just these runs with "
         "--overwrite, which keeps them in .superseded/."
     )
-
-
-def set_up_folder(suite: Suite, suite_folder: Path) -> None:
-    """Record the plan and the users' method files."""
-    write_plan(suite_folder, suite.all_keys)
-    for code in {spec.code for spec in suite.runs}:
-        if code.source is not None:
-            name = Path(code.use.rpartition(":")[0]).name
-            with written_aside(suite_folder / "methods" / code.version[:12] / name) as draft:
-                draft.write_bytes(code.source)
 
 
 def supersede(runs: list[PlannedRun], clip_hashes: Mapping[str, str]) -> None:
@@ -159,8 +166,3 @@ def remove_leftovers(runs: list[PlannedRun], clip_hashes: Mapping[str, str]) -> 
         with suppress(ClaimedError), run.claims.hold(run.spec.key):
             if has_leftovers(inspect(run.spec, run.suite_folder, clip_hashes)):
                 remove_checkpoint(run.folder)
-
-
-def _short(value: object) -> str:
-    """Hashes are cut to what tells them apart."""
-    return f"{value[:12]}…" if isinstance(value, str) and len(value) == 64 else str(value)

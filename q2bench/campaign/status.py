@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -13,7 +12,19 @@ from q2bench.campaign import slurm
 from q2bench.campaign.claim import Claims
 from q2bench.config import RunKey
 from q2bench.errors import InputError
-from q2bench.results import LOG, PLAN, RECORD, Status, read_plan, read_summary
+from q2bench.results import (
+    LOG,
+    PLAN,
+    RECORD,
+    Status,
+    UnreachableRecordError,
+    key_of_folder,
+    read_plan,
+    read_record,
+    read_summary,
+)
+from q2bench.suite.departures import Departure, Kind, sentences
+from q2bench.suite.stored import StoredCell, StoredSuite
 
 
 class Standing(StrEnum):
@@ -24,10 +35,13 @@ class Standing(StrEnum):
     NOT_STARTED = "not started"
     DIVERGED = "diverged"
     FAILED = "failed"
+    OUTDATED = "outdated"
+    """It was not made as the suite now says."""
     DAMAGED = "damaged"
+    UNREADABLE = "unreadable"
 
 
-NO_MORE_TRAINING = (Standing.FINISHED, Standing.DIVERGED, Standing.DAMAGED)
+NO_MORE_TRAINING = (Standing.FINISHED, Standing.DIVERGED, Standing.DAMAGED, Standing.UNREADABLE)
 
 
 @dataclass
@@ -64,7 +78,7 @@ class SuiteStatus:
         return max(sum(left) / max(1, self.running), *left, 0)
 
 
-def read_status(path: Path) -> list[SuiteStatus]:
+def read_status(path: Path, all_runs: bool = False) -> list[SuiteStatus]:
     """`path` is a suite's folder, a folder of those, or a folder inside one. Nothing is written."""
     if not path.is_dir():
         cause = "this is a file" if path.exists() else "there is no such folder"
@@ -72,19 +86,20 @@ def read_status(path: Path) -> list[SuiteStatus]:
     real = path.resolve()
     for depth, folder in enumerate([path, *real.parents][: len(RunKey._fields) + 1]):
         if (folder / PLAN).exists():
-            return [_suite_status(folder, real.parts[len(real.parts) - depth :])]
+            return [_suite_status(folder, real.parts[len(real.parts) - depth :], all_runs)]
     # A copy may have left the plans behind.
     plans = sorted(plan.parent for plan in path.glob(f"*/{PLAN}"))
     folders = plans or [folder for folder in (path, *_subfolders(path)) if any(_keys_on_disk(folder))]
     if not folders:
         raise InputError(f"{path} holds no results. Start `q2bench run` first, or give its --results folder.")
-    return [_suite_status(folder, ()) for folder in folders]
+    return [_suite_status(folder, (), all_runs) for folder in folders]
 
 
-def _suite_status(folder: Path, within: tuple[str, ...]) -> SuiteStatus:
-    notes, planned, queued = [], [], {}
+def _suite_status(folder: Path, within: tuple[str, ...], all_runs: bool) -> SuiteStatus:
+    notes, planned, stored, queued = [], [], None, {}
     try:
-        planned = read_plan(folder)
+        stored = None if all_runs else StoredSuite.read(folder)
+        planned = stored.keys if stored else read_plan(folder)
     except InputError as error:
         notes.append(str(error))
     try:
@@ -92,26 +107,27 @@ def _suite_status(folder: Path, within: tuple[str, ...]) -> SuiteStatus:
     except InputError as error:
         notes.append(f"Slurm's queue is not shown. {error}")
     owner_of = Claims(folder).owners()
-    keys = dict.fromkeys([*planned, *_keys_on_disk(folder)])
-    runs = [
-        _run_status(folder, key, owner_of(key), queued.get(key))
-        for key in keys
-        if tuple(str(key).split("/")[: len(within)]) == within
-    ]
+    keys = list(dict.fromkeys([*planned, *_keys_on_disk(folder)]))
+    keys = [key for key in keys if tuple(str(key).split("/")[: len(within)]) == within]
+    if stored:
+        notes += sentences((Departure(key, Kind.TAKEN_OUT) for key in keys if not stored.has(key)), planned)
+        keys = list(filter(stored.has, keys))
+    cells = stored.cells if stored else {}
+    runs = [_run_status(folder, key, cells.get(key[:3]), owner_of(key), queued.get(key)) for key in keys]
     _estimate(runs)
     return SuiteStatus(folder, runs, notes)
 
 
-def _run_status(folder: Path, key: RunKey, host: str | None, job: slurm.Queued | None) -> RunStatus:
+def _run_status(
+    folder: Path, key: RunKey, cell: StoredCell | None, host: str | None, job: slurm.Queued | None
+) -> RunStatus:
     run, record = RunStatus(key, Standing.NOT_STARTED), folder / str(key) / RECORD
     if record.exists():
         try:
-            found = read_summary(record)
+            run = _recorded_status(key, record, cell)
         except InputError as error:
-            return RunStatus(key, Standing.DAMAGED, detail=str(error))
-        # A killed run's record still says that it is running. Only a claim shows that it is.
-        standing = Standing.INTERRUPTED if found.status == Status.RUNNING else Standing(found.status)
-        run = RunStatus(key, standing, found.step, found.last_step, found.seconds, detail=found.reason)
+            standing = Standing.UNREADABLE if isinstance(error, UnreachableRecordError) else Standing.DAMAGED
+            return RunStatus(key, standing, detail=str(error))
     if run.standing == Standing.FAILED and record.with_name(LOG).exists():
         run.detail = f"{run.detail} (see {record.with_name(LOG)})".lstrip()
     if run.standing not in NO_MORE_TRAINING:
@@ -120,6 +136,20 @@ def _run_status(folder: Path, key: RunKey, host: str | None, job: slurm.Queued |
         elif job and run.standing != Standing.FAILED:
             run.standing, run.detail = Standing.QUEUED, f"job {job.job}"
     return run
+
+
+def _recorded_status(key: RunKey, file: Path, cell: StoredCell | None) -> RunStatus:
+    status, step, last_step, seconds, reason, identity = read_summary(file)
+    if cell:
+        is_in_doubt = identity != cell.identity or step > cell.last_step
+        if is_in_doubt and (objection := cell.objection(read_record(file))):
+            return RunStatus(key, Standing.OUTDATED, detail=objection)
+        status, last_step = cell.status_of(status, step), cell.last_step
+        if status == Status.FINISHED and step > last_step:
+            step, seconds, reason = last_step, seconds * last_step / step, f"it went on to step {step:,}"
+    # A killed run's record still says that it is running. Only a claim shows that it is.
+    standing = Standing.INTERRUPTED if status == Status.RUNNING else Standing(status)
+    return RunStatus(key, standing, step, last_step, seconds, detail=reason)
 
 
 def _estimate(runs: list[RunStatus]) -> None:
@@ -145,10 +175,7 @@ def _estimate(runs: list[RunStatus]) -> None:
 
 def _keys_on_disk(folder: Path) -> Iterator[RunKey]:
     for task in _subfolders(folder):
-        for record in sorted(task.glob(f"*/*/seed-*/{RECORD}")):
-            *names, seed = record.parts[-5:-1]
-            with suppress(ValueError):  # Such as "seed-1 copy".
-                yield RunKey(names[0], names[1], names[2], int(seed.removeprefix("seed-")))
+        yield from filter(None, (key_of_folder(file.parent) for file in sorted(task.glob(f"*/*/seed-*/{RECORD}"))))
 
 
 def _subfolders(folder: Path) -> list[Path]:

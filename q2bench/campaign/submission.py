@@ -84,7 +84,7 @@ class Submission:
         folder = whole.folder.absolute()
         return replace(
             whole,
-            suite=replace(whole.suite, runs=[run.spec for run in runs], all_keys=[]),
+            suite=replace(whole.suite, runs=[run.spec for run in runs], all_keys=[], resolver=None),
             folder=folder,
             backgrounds=whole.backgrounds.absolute(),
             runs=[PlannedRun(run.spec, folder, State.UNFINISHED) for run in runs],

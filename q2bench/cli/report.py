@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from q2bench.cli.choices import Exclude, Labels, Only, labels_from, method_named, selected
+from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, method_named, selected
 from q2bench.cli.console import console, file_errors, say
 from q2bench.errors import InputError, located
 from q2bench.names import check_name
@@ -14,7 +14,7 @@ from q2bench.report.intervals import Intervals
 
 if TYPE_CHECKING:
     from q2bench.report.analysis import Report
-    from q2bench.report.scores import SuiteResults
+    from q2bench.report.suite_results import SuiteResults
     from q2bench.report.tables import Table
 
 WIDE_ENOUGH = 100
@@ -33,6 +33,7 @@ def report(
     reps: Annotated[int, Option(min=100, max=100_000, help="Bootstrap resamples for each interval.")] = 2000,
     only: Only = None,
     exclude: Exclude = None,
+    all_runs: AllRuns = False,
     label: Labels = None,
     merge: Annotated[str | None, Option(metavar="NAME", help="Report on all the suites as one, called NAME.")] = None,
     column: Annotated[
@@ -45,22 +46,26 @@ def report(
 ) -> None:
     """Compare the methods: a verdict here, and a page, figures, tables and CSV files on disk."""
     from q2bench.report.analysis import analyse
+    from q2bench.report.notes import left_out_in_reading
     from q2bench.report.output import write_report
-    from q2bench.report.scores import load_suites, merged
+    from q2bench.report.scores import load_suites
     from q2bench.report.spellings import chosen_columns
+    from q2bench.report.suite_results import merged
 
     steps = [_parse_step(text) for text in step or []]
     with located("--merge"):
         name = None if merge is None else check_name(merge)
-    suites = load_suites(paths, chosen_columns(column or []), steps, as_one=bool(name))
-    labels = labels_from(label or [], _methods(suites))
-    wanted = selected([key for suite in suites for key in suite.runs()], only, exclude)
+    suites = load_suites(paths, chosen_columns(column or []), steps, as_one=bool(name), all_runs=all_runs)
+    # A run that has left the suite may still be named in an option.
+    keys = [key for suite in suites for key in (*suite.runs(), *(each.key for each in suite.departures))]
+    labels = labels_from(label or [], list(dict.fromkeys(key.method for key in keys)))
+    wanted = selected(keys, only, exclude)
     suites = [suite.keeping(wanted) for suite in suites]
     suites = [merged(name, suites)] if name else suites
     evaluated = [suite for suite in suites if suite.external or any(r.eval.step for r in suite.records.values())]
     if not evaluated:
-        damaged = "".join(f" {path} is damaged." for suite in suites for path in suite.damaged.values())
-        raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet. Let one train.{damaged}")
+        causes = "".join(f" {note}" for suite in suites for note in left_out_in_reading(suite))
+        raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet. Let one train.{causes}")
     baseline = baseline and method_named(baseline, _methods(suites), "--baseline")
     reports = [analyse(suite, steps, reps, baseline, labels, intervals) for suite in evaluated]
     with file_errors("--out", out):
@@ -68,6 +73,8 @@ def report(
     for suite in suites:
         if suite.runs() and not any(suite is each for each in evaluated):
             say(f"{suite.name}: no run has an evaluation yet, so it has no report.", "yellow")
+            for note in left_out_in_reading(suite):
+                say(note, "yellow")
     for each, page in zip(reports, pages, strict=True):
         _print(each)
         say("Beside the page are figures/, as PDF and PNG, and tables/, as LaTeX and Markdown.")

@@ -1,12 +1,14 @@
 """`q2bench status`."""
 
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from q2bench.cli.choices import AllRuns
 from q2bench.cli.console import duration, file_errors, print_columns, say
 from q2bench.names import counted
 
@@ -21,15 +23,18 @@ def status(
     folder: Annotated[Path, Argument(metavar="DIR", help="A results folder, or a folder in one.")] = Path("results"),
     every_run: Annotated[bool, Option("--all", help="List every run.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print every run as JSON.")] = False,
+    all_runs: AllRuns = False,
 ) -> None:
     """Say which runs are finished, running, interrupted, diverged or failed, and the time left."""
     from q2bench.campaign.status import read_status
 
     with file_errors("status", folder):
-        suites = read_status(folder)
+        suites = read_status(folder, all_runs)
     if as_json:
         runs = [_as_json(suite, run) for suite in suites for run in suite.runs]
         print(json.dumps(runs, indent=1, ensure_ascii=False))
+        for note in (note for suite in suites for note in suite.notes):
+            print(note, file=sys.stderr)
         return
     for index, suite in enumerate(suites):
         if index:
@@ -64,7 +69,8 @@ def _print(suite: "SuiteStatus", every_run: bool) -> None:
         pace = f"{suite.running} at once" if suite.running else "one at a time"
         say(f"Time left: about {duration(suite.seconds_left)}, {pace}.")
     if not (counts[Standing.RUNNING] or counts[Standing.QUEUED]):
-        say("Nothing is training. The same `q2bench run` goes on.", "yellow")
+        anew = " With --overwrite it trains the outdated runs anew." if counts[Standing.OUTDATED] else ""
+        say(f"Nothing is training. The same `q2bench run` goes on.{anew}", "yellow")
 
 
 def _row(run: "RunStatus") -> tuple[str, str, str, str, str]:

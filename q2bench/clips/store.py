@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from q2bench.config import BUILT_IN_BACKGROUNDS
+from q2bench.config import BUILT_IN_BACKGROUNDS, held_out_hash
 from q2bench.errors import InputError, suggest
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
@@ -108,7 +108,7 @@ def open_clip_set(folder: Path, name: str) -> ClipSet:
                 starts=(np.cumsum(lengths) - lengths)[chosen],
                 lengths=lengths[chosen],
                 names=list(file["source_names"].asstr()[()][chosen]),
-                hash=_digest(file.attrs["hash"] + HELD_OUT) if held_out else file.attrs["hash"],
+                hash=held_out_hash(file.attrs["hash"]) if held_out else file.attrs["hash"],
             )
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a whole clip set ({error}). Make it again with: {prepare}") from error

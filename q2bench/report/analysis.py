@@ -12,8 +12,8 @@ from q2bench.report.caveats import caveats
 from q2bench.report.comparison import Comparison, Drop, Sample, TaskCurve, by_cell, default_step
 from q2bench.report.curves import Curve, is_further, trained_on
 from q2bench.report.intervals import Intervals
-from q2bench.report.scores import SuiteResults, refuse_mixed_settings
 from q2bench.report.statistics import MAX_RESAMPLED_SCORES
+from q2bench.report.suite_results import SuiteResults, refuse_mixed_settings
 from q2bench.report.verdict import verdict
 
 MAX_METHODS, MAX_TASKS, MAX_BACKGROUNDS, MAX_SEEDS = 100, 200, 50, 500
@@ -98,7 +98,7 @@ def analyse(
             findings.append(Finding(step, comparison, sentences, said))
         backgrounds.append(BackgroundReport(name, findings, _task_curves(suite, found, chosen[-1], reps, intervals)))
 
-    scalars, unreadable = diagnostics.read_scalars({key: suite.files[key] for key in suite.records})
+    scalars, unreadable = diagnostics.read_scalars(suite)
     remarks = [
         *notes.about_suite(suite, None if steps else chosen[0], labels),
         *notes.about_training(scalars.get(diagnostics.BOUND, {}), unreadable, labels),

@@ -3,7 +3,6 @@
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from q2bench.config import RunKey
 from q2bench.report import statistics
 from q2bench.report.comparison import Band, Comparison
 from q2bench.report.statistics import Estimate
+from q2bench.report.suite_results import SuiteResults
 from q2bench.results import DamagedRecordError, Record, Status, open_record
 
 BOUND = "distance_to_bound"
@@ -29,21 +29,23 @@ Logged = tuple[np.ndarray, np.ndarray]
 """Steps and values."""
 
 
-def read_scalars(files: Mapping[RunKey, Path]) -> tuple[dict[str, dict[RunKey, Logged]], list[RunKey]]:
+def read_scalars(suite: SuiteResults) -> tuple[dict[str, dict[RunKey, Logged]], list[RunKey]]:
     """The plotted scalars by name, then by run; and the runs in which they are damaged.
 
     `read_record` would read every scalar, into lists, which for a whole campaign is slow and large.
     """
     found: dict[str, dict[RunKey, Logged]] = defaultdict(dict)
     damaged = []
-    for key, path in files.items():
+    for key, record in suite.records.items():
+        last = record.config["train"]["steps"]  # The file of a run that went further holds more.
         try:
-            with open_record(path) as file:
+            with open_record(suite.files[key]) as file:
                 logged = file.get("train", {})
                 for name in (name for name in SCALARS if name in logged):
                     group = logged[name]
-                    if len(steps := group["step"][()]):
-                        found[name][key] = steps, group["value"][()]
+                    steps = group["step"][()]
+                    if count := np.searchsorted(steps, last, side="right"):
+                        found[name][key] = steps[:count], group["value"][()][:count]
         except DamagedRecordError:
             damaged.append(key)
     return found, damaged

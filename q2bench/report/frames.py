@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +12,28 @@ from q2bench.config import RunKey
 from q2bench.errors import InputError, suggest
 from q2bench.report.comparison import Sample, default_step
 from q2bench.report.curves import Curve, is_further, trained_on
-from q2bench.report.scores import load_suites, refuse_mixed_settings
+from q2bench.report.notes import left_out_in_reading, left_out_of_sample
+from q2bench.report.scores import load_suites
+from q2bench.report.suite_results import refuse_mixed_settings
 from q2bench.report.tables import SCORE_COLUMNS, score_rows
+from q2bench.suite.departures import run_names
 
 
 def load_results(
-    path: str | os.PathLike, *more: str | os.PathLike, columns: dict[str, str] | None = None
+    path: str | os.PathLike, *more: str | os.PathLike, columns: dict[str, str] | None = None, all_runs: bool = False
 ) -> pd.DataFrame:
     """One row for each evaluation in the result folders and score files: what `q2bench report` would read.
 
-    The columns are those of `scores.csv`, then `suite` and the run's `status`. `columns` is `--column`, as a dict.
+    The columns are those of `scores.csv`, then `suite` and the run's `status`. `columns` is `--column`, as a dict,
+    and `all_runs` is `--all-runs`. A warning names what is left out.
     """
     rows = []
-    for suite in load_suites([Path(each).expanduser() for each in (path, *more)], columns or {}):
+    for suite in load_suites([Path(each).expanduser() for each in (path, *more)], columns or {}, all_runs=all_runs):
         refuse_mixed_settings(suite)
         for file in suite.damaged.values():
             warnings.warn(f"{file} is damaged, and left out.", stacklevel=2)
+        for note in left_out_in_reading(replace(suite, damaged={})):
+            warnings.warn(f"{suite.name}: {note}", stacklevel=2)
         for curve in suite.curves():
             record = suite.records.get(curve.key._replace(background=trained_on(curve.key.background)))
             rows += [(*row, suite.name, str(record.status) if record else "external") for row in score_rows([curve])]
@@ -53,4 +60,6 @@ def score_arrays(
     step = default_step([curves], []) if step is None else int(step)
     if not (sample := Sample.at(step, curves)):
         raise InputError(f"the methods share no task that was evaluated at step {step:,} on {background}.")
+    for cause, keys in left_out_of_sample(curves, step, sample).items():
+        warnings.warn(f"Left out at step {step:,} ({cause}): {run_names(keys)}.", stacklevel=2)
     return {method: sample.scores(method, [step])[0] for method in sample.methods}

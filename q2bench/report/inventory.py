@@ -1,23 +1,24 @@
-"""What was run, as tables: the seeds of each cell, the runs that did not finish, settings and versions."""
+"""What was run, as tables: the seeds of each cell, the runs that are unfinished or unused, settings and versions."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from q2bench.config import dotted
+from q2bench.config import RunKey, dotted
 from q2bench.names import counted
 from q2bench.report.analysis import Report
-from q2bench.report.notes import irregular_runs
+from q2bench.report.notes import irregular_runs, left_out_of_sample
 from q2bench.report.tables import Cell, Table
 from q2bench.report.text import some
 from q2bench.results import Status
+from q2bench.suite.departures import Kind, cell_name, ranges, seeds_by_cell
 
 MACHINE = {"device_name": "device", "threads": "threads", "gl_renderer": "renderer"}
 
 
 def inventory(report: Report) -> Iterator[Table]:
-    for table in (*_seeds(report), _unfinished(report), _settings(report), _versions(report)):
+    for table in (*_seeds(report), _unfinished(report), _left_out(report), _settings(report), _versions(report)):
         if table.rows:
             yield table
 
@@ -35,7 +36,7 @@ def _seeds(report: Report) -> Iterator[Table]:
         seeds = [key.seed for key in keys if key in reached]
         lost, short = len(diverged.intersection(keys)), len(set(keys) - reached)
         faults = [f"{count} {what}" for count, what in ((short, "missing"), (lost, "diverged")) if count]
-        return Cell(f"{len(seeds)} ({_ranges(seeds)})" if seeds else "none" if keys else "–", ", ".join(faults))
+        return Cell(f"{len(seeds)} ({ranges(seeds)})" if seeds else "none" if keys else "–", ", ".join(faults))
 
     for background in suite.names("background"):
         tasks = list(dict.fromkeys(task for task, own, _ in cells if own == background))
@@ -50,19 +51,32 @@ def _seeds(report: Report) -> Iterator[Table]:
         )
 
 
-def _ranges(numbers: Iterable[int]) -> str:
-    """0–3, 7"""
-    found = set(numbers)
-    starts, ends = ([n for n in sorted(found) if n + side not in found] for side in (-1, 1))
-    return ", ".join(str(a) if a == b else f"{a}–{b}" for a, b in zip(starts, ends, strict=True))
-
-
 def _unfinished(report: Report) -> Table:
     rows = [
         [Cell(run), Cell(state), Cell("" if step is None else f"{step:,}")]
         for run, (state, step) in irregular_runs(report.suite).items()
     ]
     return Table("", f"{counted(len(rows), 'run')} that did not finish", ["Run", "State", "Step"], rows)
+
+
+def _left_out(report: Report) -> Table:
+    """In full, where a note names only the first few."""
+    groups: dict[tuple[str, str], list[RunKey]] = defaultdict(list)
+    for key, kind, detail in report.suite.distinct_departures():
+        if kind == Kind.OUTDATED:
+            groups["the report", f"{kind}: {detail}"].append(key)
+        elif kind in (Kind.STALE, Kind.UNPOOLABLE, Kind.UNSCORED):
+            groups[f"the scores on {detail}", kind].append(key)
+    for each in report.comparisons:
+        curves = [curve for curve in report.curves if curve.key.background == each.background]
+        for cause, keys in left_out_of_sample(curves, each.step, each.sample).items():
+            groups[f"the comparison at step {each.step:,}", cause] += keys
+    rows = [
+        [Cell(cell_name(*cell)), Cell(where), Cell(why)]
+        for (where, why), keys in groups.items()
+        for cell in seeds_by_cell(keys).items()
+    ]
+    return Table("", "Runs that are left out", ["Runs", "Left out of", "Why"], rows)
 
 
 def _settings(report: Report) -> Table:

@@ -1,6 +1,6 @@
 """What a report's numbers leave out, in sentences."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from q2bench.config import RunKey, Settings
@@ -8,12 +8,14 @@ from q2bench.names import counted
 from q2bench.report import diagnostics
 from q2bench.report.comparison import Sample
 from q2bench.report.curves import Curve, is_further, trained_on
-from q2bench.report.scores import SuiteResults
+from q2bench.report.suite_results import SuiteResults
 from q2bench.report.text import some
 from q2bench.results import Record, Status
+from q2bench.suite.departures import Kind, run_names, sentences
 from q2bench.tasks import EPISODE_STEPS, TASKS
 
 DIFFERENCES_SPELLED_OUT = RUNS_NAMED = 3
+SURPLUS = "other cells have fewer seeds"
 
 Labels = Mapping[str, str]
 
@@ -21,6 +23,7 @@ Labels = Mapping[str, str]
 def irregular_runs(suite: SuiteResults) -> dict[str, tuple[str, int | None]]:
     """Every run that has not finished: its state, and its step where it has one."""
     states: dict[str, tuple[str, int | None]] = {}
+    outdated = {each.key for each in suite.departures if each.kind == Kind.OUTDATED}
     for key in suite.own_runs():
         if record := suite.records.get(key):
             if record.status != Status.FINISHED:
@@ -28,20 +31,37 @@ def irregular_runs(suite: SuiteResults) -> dict[str, tuple[str, int | None]]:
                 state = "running or killed" if record.status == Status.RUNNING else str(record.status)
                 states[str(key)] = state, record.step
         else:
-            states[str(key)] = "not started", None
+            states[str(key)] = "outdated" if key in outdated else "not started", None
+    states |= dict.fromkeys(suite.unreachable, ("unreadable", None))
     return states | dict.fromkeys(suite.damaged, ("damaged", None))
+
+
+def left_out_in_reading(suite: SuiteResults) -> Iterator[str]:
+    if suite.damaged:
+        yield f"Damaged, and left out: {some([str(path) for path in suite.damaged.values()])}."
+    if suite.unreachable:
+        yield f"Left out: {some(list(suite.unreachable.values()), RUNS_NAMED)}."
+    yield from sentences(suite.distinct_departures(), suite.planned)
+
+
+def left_out_of_sample(curves: list[Curve], step: int, sample: Sample) -> dict[str, list[RunKey]]:
+    """Those of one background's runs that its comparison does not use, by cause."""
+    used, found = {curve.key for curve in sample.curves}, defaultdict(list)
+    for curve in (curve for curve in curves if curve.key not in used):
+        on_shared_task = SURPLUS if curve.key.task in sample.tasks else "not every method has its task"
+        found[on_shared_task if curve.covers(step) else "no score at that step"].append(curve.key)
+    return found
 
 
 def about_suite(suite: SuiteResults, default_step: int | None, labels: Labels) -> Iterator[str]:
     irregular = irregular_runs(suite)
     if irregular:
-        total = len({*map(str, suite.own_runs()), *suite.damaged})
+        total = len({*map(str, suite.own_runs()), *irregular})
         states = ", ".join(f"{n:,} {state}" for state, n in Counter(state for state, _ in irregular.values()).items())
         yield f"{total - len(irregular):,} of {counted(total, 'run')} finished: {states}."
     if diverged := [key for key, (state, _) in irregular.items() if state == Status.DIVERGED]:
         yield f"Diverged, and kept at their last score: {some(diverged, RUNS_NAMED)}."
-    if suite.damaged:
-        yield f"Damaged, and left out: {some([str(path) for path in suite.damaged.values()])}."
+    yield from left_out_in_reading(suite)
     lengths = [record.config["train"]["steps"] for record in suite.records.values()]
     longest = max(lengths or [curve.end for curve in suite.external])
     if default_step is not None and default_step < longest:
@@ -74,10 +94,14 @@ def about_sample(
     keys = [key for key in suite.runs() if key.background in (background, trained_on(background))]
     if methods := [m for m in dict.fromkeys(key.method for key in keys) if m not in sample.methods]:
         yield f"Methods left out, with no run at this step: {some([labels[method] for method in methods])}."
+    present = {key.method for key in keys}
+    if absent := [labels[method] for method in labels if method not in present]:
+        yield f"Methods that have no runs on this background: {some(absent)}."
     if tasks := [task for task in dict.fromkeys(key.task for key in keys) if task not in sample.tasks]:
         yield f"Tasks left out, since not every method has a run at this step: {some(tasks)}."
-    if unused := sum(curve.key.task in sample.tasks for curve in reached) - len(sample.curves):
-        yield f"Unequal seeds: each cell gives its lowest {sample.seeds}, which leaves out {counted(unused, 'run')}."
+    if surplus := left_out_of_sample(curves, step, sample).get(SURPLUS):
+        runs = f"{counted(len(surplus), 'run')}: {run_names(surplus)}"
+        yield f"Unequal seeds: each cell gives its lowest {sample.seeds}, which leaves out {runs}."
     yield from _passed_over(suite, background, curves, step, sample)
     if stale := sum(curve.is_stale_at(step) for curve in sample.curves):
         yield f"No evaluation at this step for {counted(stale, 'run')}: the last one before it stands in."

@@ -12,12 +12,12 @@ from q2bench.report import charts, figures, tables
 from q2bench.report.analysis import Report
 from q2bench.report.curves import is_further
 from q2bench.report.inventory import inventory
-from q2bench.report.rerun import rerun_suite
+from q2bench.report.rerun import method_files, rerun_suite
 from q2bench.report.scores import PAGE, SCORES
 from q2bench.report.styles import method_styles
 from q2bench.report.text import as_csv, slugs
 
-RERUN = "suite.yaml"
+RERUN, METHODS = "suite.yaml", Path("methods")
 LIST_OF_FILES = ".written"
 
 
@@ -31,6 +31,7 @@ def write_report(report: Report, folder: Path) -> Path:
     }
     if contents.rerun:
         files[RERUN] = contents.rerun.encode()
+        files |= method_files(report.suite, METHODS)
     for chart in contents.all_charts:
         for suffix, content in (figures.draw(chart, contents.styles) | {"csv": chart.csv()}).items():
             files[f"figures/{chart.name}.{suffix}"] = content
@@ -68,7 +69,7 @@ class Contents:
     def __init__(self, report: Report, folder: Path) -> None:
         self.report = report
         self.styles = method_styles(report.labels)
-        self.rerun = rerun_suite(report.suite, folder) if report.suite.records else ""
+        self.rerun = rerun_suite(report.suite, METHODS) if report.suite.records else ""
         self.slugs = slugs(background.name for background in report.backgrounds)
         self.charts: dict[tuple[str, int | None], list[charts.Chart]] = {}
         self.tables: dict[tuple[str, int], list[tables.Table]] = {}

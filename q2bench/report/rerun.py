@@ -1,6 +1,5 @@
-"""A suite file that trains a report's runs again, worked out from their records."""
+"""A suite file that trains a report's runs again on any machine."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,12 +7,17 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from q2bench.config import Settings, dotted
-from q2bench.report.scores import LEVELS_BELOW_SUITE, SuiteResults
-from q2bench.results import Record
+from q2bench.config import Cell, Settings, dotted
+from q2bench.names import HELD_OUT, fold
+from q2bench.report.suite_results import SuiteResults
+from q2bench.results import Record, method_folder
+from q2bench.suite.backgrounds import background_named
+from q2bench.suite.document import Unquoted, typed
+from q2bench.suite.stored import StoredCell
 
-Cells = dict[tuple[str, str, str], Any]
-"""By task, background and method."""
+Cells = dict[Cell, Any]
+Setup = Record | StoredCell
+"""Either has a cell's config and identity."""
 
 
 class When(NamedTuple):
@@ -27,19 +31,29 @@ class _WithoutAliases(yaml.SafeDumper):
         return True
 
 
-def rerun_suite(suite: SuiteResults, folder: Path) -> str:
-    """YAML to be saved in `folder`. A cell in which no run has started is left out: its settings are unknown."""
-    records: Cells = {key[:3]: suite.records[key] for key in suite.own_runs() if key in suite.records}
-    keys = [key for key in suite.own_runs() if key[:3] in records]
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
+    """Quoted where a suite would read it as a number, which PyYAML does not know of `1e3` or `5k`."""
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, None if typed(Unquoted(text)) == text else "'")
+
+
+_WithoutAliases.add_representer(str, _text)
+
+
+def rerun_suite(suite: SuiteResults, method_copies: Path) -> str:
+    """YAML that depends on no other suite. It looks for users' methods in `method_copies`, a path from itself."""
+    setups = _setups(suite)
+    keys = [key for key in suite.own_runs() if key[:3] in setups]
     tasks, backgrounds, methods, seeds = (list(dict.fromkeys(names)) for names in zip(*keys, strict=True))
-    by_method = {method: record for (_, _, method), record in records.items()}
-    by_background = {background: record for (_, background, _), record in records.items()}
-    entries = {method: _method(by_method[method], suite.files[by_method[method].key], folder) for method in methods}
+    by_method = {method: setup for (_, _, method), setup in setups.items()}
+    entries = {method: _method(suite, method, by_method[method], method_copies) for method in methods}
+    further = {background_named(name).name for each in setups.values() for name in each.config["eval"]["backgrounds"]}
+    scored_on = {fold(name.removesuffix(HELD_OUT)) for name in further}
+    backgrounds += [name for name in suite.backgrounds if fold(name) in scored_on and name not in backgrounds]
 
     defaults = dotted(Settings().model_dump(mode="json"))
     by_setting: dict[str, Cells] = defaultdict(dict)
-    for cell, record in records.items():
-        for name, value in (defaults | dotted(record.config)).items():
+    for cell, setup in setups.items():
+        for name, value in (defaults | dotted(setup.config)).items():
             if not name.startswith("background_options."):
                 by_setting[name][cell] = value
 
@@ -47,7 +61,7 @@ def rerun_suite(suite: SuiteResults, folder: Path) -> str:
     overrides: dict[When, dict[str, Any]] = defaultdict(dict)
     for name, values in by_setting.items():
         section, _, key = name.partition(".")
-        if section == "params" and not any(name in record.identity for record in records.values()):
+        if section == "params" and not any(name in setup.identity for setup in setups.values()):
             continue  # At its default everywhere.
         if section != "params" and _depends_on_the_task_alone(values):
             (sections[section][key], _), *exceptions = _groups(values)
@@ -72,7 +86,7 @@ def rerun_suite(suite: SuiteResults, folder: Path) -> str:
     document = {
         "name": suite.name,
         "tasks": tasks,
-        "backgrounds": [_background(by_background[background]) for background in backgrounds],
+        "backgrounds": [_background(name, suite.backgrounds[name]) for name in backgrounds],
         "methods": [entry if len(entry) > 1 else entry["name"] for entry in entries.values()],
         "seeds": sorted(seeds),
         **sections,
@@ -92,18 +106,38 @@ def rerun_suite(suite: SuiteResults, folder: Path) -> str:
     )
 
 
-def _method(record: Record, file: Path, folder: Path) -> dict[str, Any]:
-    name, use = record.key.method, record.config["use"]
-    stored = file.parents[LEVELS_BELOW_SUITE] / "methods" / str(record.identity["method_version"])[:12]
-    for source in sorted(stored.glob("*.py"))[:1]:
-        use = f"{os.path.relpath(source, folder.resolve())}:{use}"
+def method_files(suite: SuiteResults, methods: Path) -> dict[str, bytes]:
+    """The users' files that `rerun_suite` names."""
+    return {
+        _copy_of(file, methods): file.read_bytes() for setup in _setups(suite).values() if (file := _file(suite, setup))
+    }
+
+
+def _setups(suite: SuiteResults) -> dict[Cell, Setup]:
+    """Where no suite is stored, a cell in which no run has started is left out: its settings are unknown."""
+    known = suite.cells | {key[:3]: record for key, record in suite.records.items()}
+    return {key[:3]: known[key[:3]] for key in suite.own_runs() if key[:3] in known}
+
+
+def _method(suite: SuiteResults, name: str, setup: Setup, methods: Path) -> dict[str, Any]:
+    use = setup.config["use"]
+    if file := _file(suite, setup):
+        use = f"./{_copy_of(file, methods)}:{use}"
     return {"name": name} | ({"use": use} if use != name else {})
 
 
-def _background(record: Record) -> str | dict[str, Any]:
-    name, options = record.key.background, record.config["background_options"]
-    changed = {key: value for key, value in options.items() if f"background_options.{key}" in record.identity}
-    return {"name": name, "source": options["source"], **changed} if changed or options["source"] != name else name
+def _file(suite: SuiteResults, setup: Setup) -> Path | None:
+    stored = (method_folder(folder, str(setup.identity["method_version"])) for folder in suite.folders)
+    return next((file for folder in stored for file in sorted(folder.glob("*.py"))), None)
+
+
+def _copy_of(file: Path, methods: Path) -> str:
+    """Named after its version too, since two files may have one name."""
+    return (methods / f"{file.stem}-{file.parent.name}.py").as_posix()
+
+
+def _background(name: str, options: dict[str, Any]) -> str | dict[str, Any]:
+    return name if options == {"source": name} else {"name": name, **options}
 
 
 def _depends_on_the_task_alone(values: Cells) -> bool:
@@ -111,7 +145,7 @@ def _depends_on_the_task_alone(values: Cells) -> bool:
     return all(firsts.setdefault(cell[0], value) == value for cell, value in values.items())
 
 
-def _groups(values: Cells) -> list[tuple[Any, list[tuple[str, str, str]]]]:
+def _groups(values: Cells) -> list[tuple[Any, list[Cell]]]:
     """Each value with its cells, the commonest first."""
     found: dict[str, tuple[Any, list]] = {}
     for cell, value in values.items():
@@ -119,12 +153,16 @@ def _groups(values: Cells) -> list[tuple[Any, list[tuple[str, str, str]]]]:
     return sorted(found.values(), key=lambda group: -len(group[1]))
 
 
-def _axis(cells: Iterable[tuple[str, str, str]], axis: int) -> tuple[str, ...]:
+def _axis(cells: Iterable[Cell], axis: int) -> tuple[str, ...]:
     return tuple(dict.fromkeys(cell[axis] for cell in cells))
 
 
 def _exclusions(keys: set, tasks: list, backgrounds: list, methods: list, seeds: list) -> Iterator[dict[str, Any]]:
+    trained_on = {key.background for key in keys}
     for background in backgrounds:
+        if background not in trained_on:
+            yield {"background": background}
+            continue
         for method in methods:
             lacking = defaultdict(list)
             for task in tasks:

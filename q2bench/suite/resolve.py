@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, Background, RunKey, RunSpec, Section, Settings
+from q2bench.config import BUILT_IN_BACKGROUNDS, Cell, RunKey, RunSpec, Section, Settings
 from q2bench.errors import InputError, located
 from q2bench.methods.registry import BUILT_INS
 from q2bench.names import check_name
@@ -28,6 +28,8 @@ class Suite:
     runs: list[RunSpec]
     """The runs that `--only` keeps, seeds outermost: a campaign that stops early is then still balanced."""
     all_keys: list[RunKey]
+    resolver: "Resolver | None" = field(default=None, repr=False, compare=False)
+    """For the whole grid, whatever `--only` keeps. A part of a suite, such as a Slurm job's, has none."""
 
 
 @dataclass(frozen=True)
@@ -49,24 +51,18 @@ def load_suite(reference: str, settings: Sequence[str] = (), only: Sequence[str]
     layers = list(_layers(source, seen=[source.path.resolve()]))
     for layer in layers:
         _refuse_misspellings(layer, grid)
-    from_options = [assignments.from_option(text) for text in settings]
-    for assignment in from_options:
+    for assignment in map(assignments.from_option, settings):
         refuse_unused_param(assignment, grid.variants)
 
     keys = _keys(source, grid)
     chosen = selection.from_options("--only", only)
     chosen.refuse_unknown(_names_on_axes(grid), "--only")
-    in_use = {key[:3] for key in keys}
-    resolver = Resolver(source, grid, layers, from_options)
-    cells = {
-        (task, background.name, variant.name): resolver.spec(task, background, variant)
-        for task, background, variant in product(grid.tasks, grid.backgrounds, grid.variants)
-        if (task, background.name, variant.name) in in_use
-    }
+    resolver = Resolver(source, grid, layers, tuple(settings))
+    cells = {cell: resolver.spec(cell, resolver.settings) for cell in dict.fromkeys(key[:3] for key in keys)}
     runs = [replace(cells[key[:3]], key=key) for key in keys if chosen.matches(key)]
     if not runs:
         raise InputError(f"--only: no run of {source.path} matches every filter. Check them against its `exclude`.")
-    return Suite(name, source.path, runs, keys)
+    return Suite(name, source.path, runs, keys, resolver)
 
 
 def _layers(source: Source, seen: list[Path]) -> Iterator[Layer]:
@@ -148,18 +144,24 @@ def _keys(source: Source, grid: Grid) -> list[RunKey]:
 class Resolver:
     """Merges what applies to each cell of the grid."""
 
-    def __init__(self, source: Source, grid: Grid, layers: list[Layer], from_options: list[Assignment]) -> None:
-        self.source, self.grid, self.layers, self.from_options = source, grid, layers, from_options
+    def __init__(self, source: Source, grid: Grid, layers: list[Layer], settings: tuple[str, ...]) -> None:
+        self.source, self.grid, self.layers, self.settings = source, grid, layers, settings
+        self._backgrounds = {background.name: background for background in grid.backgrounds}
+        self._variants = {variant.name: variant for variant in grid.variants}
+        self._options: dict[str, Assignment] = {}
         self._conditions = Selectors(layer.when for layer in layers)
         self._merged: dict[tuple[object, ...], Section] = {}
 
-    def spec(self, task: str, background: Background, variant: Variant) -> RunSpec:
-        """The spec that every seed of one cell shares."""
+    def spec(self, cell: Cell, options: Sequence[str]) -> RunSpec:
+        """The spec that every seed of one cell shares. `options` are those of `--set`."""
+        task, background, variant = cell[0], self._backgrounds[cell[1]], self._variants[cell[2]]
+        self._options |= {text: assignments.from_option(text) for text in options if text not in self._options}
+        from_options = [self._options[text] for text in options]
         layers = self._conditions.matching(
             task=(task,), background=(background.name,), method=(variant.name, variant.use)
         )
         inherited = [each for index in layers for each in self.layers[index].assignments]
-        applied = [each for each in (*inherited, *variant.assignments, *self.from_options) if variant.accepts(each)]
+        applied = [each for each in (*inherited, *variant.assignments, *from_options) if variant.accepts(each)]
         by_section = defaultdict(list)
         for each in applied:
             by_section[each.section].append(each)

@@ -18,7 +18,6 @@ from q2bench.results import (
     CHECKPOINT,
     RECORD,
     TENSORBOARD,
-    Evaluations,
     Record,
     Status,
     has_checkpoint,
@@ -85,6 +84,12 @@ class Run:
         # What the record holds beyond the checkpoint will happen again.
         repeat = self.settings.env.action_repeat
         record.keep(lambda step: evaluation_is_due(self.settings, step // repeat), up_to=self.step if resumes else -1)
+        hashes = {name: clips.hash for name, clips in clip_sets.items()}
+        for background in spec.eval_backgrounds:
+            # A curve of the first release, whose background is not known, goes on as one that is not known.
+            begun = record.eval_on.get(background.name)
+            if not (begun and begun.step and begun.background is None):
+                record.evaluations_on(background.name, background.identity(hashes))
         self.board: Any = None
         if self.settings.log.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
@@ -148,7 +153,7 @@ class Run:
         self.record.eval.add(self.step, own, seconds)
         self._mirror("eval/return", fmean(own))
         for name, returns in further.items():
-            self.record.eval_on.setdefault(name, Evaluations()).add(self.step, returns, seconds)
+            self.record.eval_on[name].add(self.step, returns, seconds)
             self._mirror(f"eval_on/{name}/return", fmean(returns))
         self._write_record(Status.RUNNING)
         self._tell(evaluating=False)

@@ -1,0 +1,104 @@
+"""Storing a resolved suite, and its users' method files, beside its results."""
+
+import json
+import random
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from q2bench.campaign.claim import ClaimedError, Claims
+from q2bench.clips.store import open_clip_set
+from q2bench.config import Cell, RunSpec, Settings, dotted
+from q2bench.errors import InputError
+from q2bench.files import written_aside
+from q2bench.names import HELD_OUT
+from q2bench.results import PLAN, RECORD, DamagedPlanError, DamagedRecordError, method_folder, read_record
+from q2bench.suite.resolve import Resolver, Suite
+from q2bench.suite.stored import UNKNOWN_CLIPS, StoredCell, StoredSuite
+
+
+def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapping[str, str]) -> None:
+    """All of it, whatever `--only` keeps. `--set` reaches the kept cells. The others keep the last they had."""
+    resolver = suite.resolver
+    assert resolver, "only a whole suite is stored"
+    chosen = {spec.key[:3]: spec for spec in suite.runs}
+    with _holding_the_plan(folder):
+        try:
+            earlier = StoredSuite.read(folder)
+        except DamagedPlanError:
+            earlier = None
+        resolved = {
+            cell: (chosen[cell], list(resolver.settings))
+            if cell in chosen
+            else _as_before(cell, resolver, earlier, folder)
+            for cell in dict.fromkeys(key[:3] for key in suite.all_keys)
+        }
+        specs = [spec for spec, _ in resolved.values()]
+        sources = {each.source for each in resolver.grid.backgrounds if each.is_video}
+        hashes = {
+            name: clip_hashes.get(name) or _hash_of(name, backgrounds, earlier)
+            for name in sorted(
+                {source.removesuffix(HELD_OUT) for spec in specs for source in spec.clip_set_names} | sources
+            )
+        }
+        cells = {
+            cell: StoredCell(spec.config(), spec.identity(hashes), [b.name for b in spec.eval_backgrounds], options)
+            for cell, (spec, options) in resolved.items()
+        }
+        for code in {spec.code for spec in specs}:
+            if code.source is not None:
+                name = Path(code.use.rpartition(":")[0]).name
+                with written_aside(method_folder(folder, code.version) / name) as draft:
+                    draft.write_bytes(code.source)
+        StoredSuite(suite.all_keys, cells, resolver.grid.backgrounds, hashes).write(folder)
+
+
+def store_clip_hashes(folder: Path, clip_hashes: Mapping[str, str]) -> None:
+    """Let the stored suite's names for these clip sets mean these clips."""
+    with _holding_the_plan(folder):
+        if stored := StoredSuite.read(folder):
+            replace(stored, clip_hashes={**stored.clip_hashes, **clip_hashes}).write(folder)
+
+
+def _as_before(cell: Cell, resolver: Resolver, earlier: StoredSuite | None, folder: Path) -> tuple[RunSpec, list[str]]:
+    """A cell that `--only` leaves out, with its options."""
+    with suppress(InputError):  # The suite may have changed so that they no longer fit.
+        if earlier and cell in earlier.cells:
+            return resolver.spec(cell, earlier.cells[cell].options), earlier.cells[cell].options
+        if not earlier and (options := _options_in_records(resolver.spec(cell, ()), folder)) is not None:
+            return resolver.spec(cell, options), options
+    return resolver.spec(cell, resolver.settings), list(resolver.settings)
+
+
+def _options_in_records(spec: RunSpec, folder: Path) -> list[str] | None:
+    """The `--set` that would explain a cell's records, from a release that stored none. None, if it has no record."""
+    for file in sorted((folder / str(spec.key)).parent.glob(f"*/{RECORD}")):
+        with suppress(DamagedRecordError):
+            then, now = dotted(read_record(file).config), dotted(spec.config())
+            settable = (key for key in then if key.partition(".")[0] in (*Settings.model_fields, "params"))
+            return [
+                f"{key}={json.dumps(then[key], ensure_ascii=False)}" for key in settable if then[key] != now.get(key)
+            ]
+    return None
+
+
+def _hash_of(name: str, backgrounds: Path, earlier: StoredSuite | None) -> str:
+    """The runs that `--only` leaves out may need a clip set that this machine lacks."""
+    try:
+        return open_clip_set(backgrounds, name).hash
+    except InputError:
+        return earlier.clip_hashes.get(name, UNKNOWN_CLIPS) if earlier else UNKNOWN_CLIPS
+
+
+@contextmanager
+def _holding_the_plan(folder: Path) -> Iterator[None]:
+    """Commands that start together take turns, or one would undo the other's `--set`."""
+    with ExitStack() as stack:
+        while True:
+            with suppress(ClaimedError):
+                stack.enter_context(Claims(folder).hold(PLAN))
+                break
+            time.sleep(random.uniform(0.01, 0.2))
+        yield

@@ -1,0 +1,208 @@
+"""The resolved suite that `run` stores beside its results, and a folder's records as that suite sees them."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from q2bench.config import BUILT_IN_BACKGROUNDS, Background, Cell, RunKey, held_out_hash, last_step_of
+from q2bench.errors import InputError
+from q2bench.names import HELD_OUT, fold
+from q2bench.results import DamagedPlanError, Evaluations, Record, Status, read_plan_and_suite, write_plan
+from q2bench.suite.backgrounds import background_named
+from q2bench.suite.departures import Departure, Kind
+
+UNKNOWN_CLIPS = ""
+"""In place of the hash of a clip set that no command has seen yet. Any clips pass for it."""
+
+
+@dataclass(frozen=True)
+class StoredCell:
+    """What every seed of a task, a background and a method is to be."""
+
+    config: dict[str, Any]
+    identity: dict[str, Any]
+    further: list[str]
+    """The names of `eval.backgrounds`, as the records spell them."""
+    options: list[str]
+    """Those of `--set`, which are part of the config."""
+
+    @property
+    def last_step(self) -> int:
+        return last_step_of(self.config)
+
+    def objection(self, record: Record) -> str:
+        """Why `record` cannot stand for one of these runs, or nothing."""
+        if difference := difference_from(record, self.identity, self.config):
+            return difference
+        if record.step > self.last_step and self.last_step not in record.eval.step:
+            return f"it went past the last step, {self.last_step:,}, with no evaluation there"
+        return ""
+
+    def status_of(self, status: Status, step: int) -> Status:
+        """Of a run that was made with another `train.steps`."""
+        if status == Status.FINISHED and step < self.last_step:
+            return Status.INTERRUPTED
+        return Status.FINISHED if status == Status.DIVERGED and step > self.last_step else status
+
+    def view(self, record: Record) -> Record:
+        """`record` as it would be, had it been made for this cell's `train.steps`."""
+        config, status = self.config | record.key._asdict(), self.status_of(record.status, record.step)
+        view = replace(record, config=config, status=status)
+        if record.step > self.last_step:
+            view = deepcopy(view)
+            view.keep(lambda step: True, up_to=self.last_step)
+        return view
+
+
+class Followed(NamedTuple):
+    records: dict[RunKey, Record]
+    departures: list[Departure]
+
+
+@dataclass(frozen=True)
+class StoredSuite:
+    keys: list[RunKey]
+    cells: dict[Cell, StoredCell]
+    backgrounds: list[Background]
+    """All that it defines, whether or not a run trains on them."""
+    clip_hashes: dict[str, str]
+    """By the name of each clip set that it mentions."""
+
+    @classmethod
+    def read(cls, suite_folder: Path) -> "StoredSuite | None":
+        keys, suite = read_plan_and_suite(suite_folder)
+        if suite is None:
+            return None
+        try:
+            found = _CONTENTS.validate_python(suite)
+            cells = {(c.config["task"], c.config["background"], c.config["method"]): c for c in found.cells}
+            return cls(keys, {key[:3]: cells[key[:3]] for key in keys}, found.backgrounds, found.clip_hashes)
+        except (ValidationError, KeyError, TypeError) as error:
+            raise DamagedPlanError(suite_folder, "its suite is not whole") from error
+
+    def write(self, suite_folder: Path) -> None:
+        cells = [vars(cell) for cell in self.cells.values()]
+        backgrounds = [background.model_dump(exclude_defaults=True) for background in self.backgrounds]
+        write_plan(
+            suite_folder, self.keys, {"cells": cells, "backgrounds": backgrounds, "clip_hashes": self.clip_hashes}
+        )
+
+    def has(self, key: RunKey) -> bool:
+        return key in self._key_set
+
+    @cached_property
+    def _key_set(self) -> set[RunKey]:
+        return set(self.keys)
+
+    def background_called(self, text: str) -> Background | None:
+        """What a name means in this suite. None for one that it does not know."""
+        background = background_named(text, self.backgrounds)
+        return background if fold(background.name.removesuffix(HELD_OUT)) in self._background_names else None
+
+    @cached_property
+    def _background_names(self) -> set[str]:
+        return set(map(fold, [*BUILT_IN_BACKGROUNDS, *self.clip_hashes, *(each.name for each in self.backgrounds)]))
+
+    def follow(self, records: Iterable[Record], all_runs: bool = False) -> Followed:
+        """The suite's own runs, each up to its last step and with its current scores, and how the rest depart from it.
+
+        With `all_runs` every run is kept whole, but for its stale scores.
+        """
+        kept: dict[RunKey, Record] = {}
+        departures = []
+        for record in records:
+            key, cell = record.key, self.cells[record.key[:3]] if self.has(record.key) else None
+            objection = cell.objection(record) if cell else ""
+            if all_runs:
+                kept[key] = record
+                departures += [] if cell and not objection else [Departure(key, Kind.BROUGHT_BACK)]
+            elif not cell:
+                departures.append(Departure(key, Kind.TAKEN_OUT))
+            elif objection:
+                departures.append(Departure(key, Kind.OUTDATED, objection))
+            else:
+                kept[key] = cell.view(record)
+                departures += [Departure(key, Kind.CUT)] if record.step > cell.last_step else []
+
+        identities = {name: self._identity_of(name) for name in {n for each in kept.values() for n in each.eval_on}}
+        checked = {
+            (key.background, name)
+            for key, record in kept.items()
+            for name, scores in record.eval_on.items()
+            if scores.step and scores.background is not None and not is_stale(scores, identities[name])
+        }
+        for key, record in kept.items():
+            listed = record.eval_on.keys() if all_runs else self.cells[key[:3]].further
+            kinds = {
+                name: _kind_of(scores, name in listed, identities[name], (key.background, name) in checked)
+                for name, scores in record.eval_on.items()
+                if scores.step and name != key.background
+            }
+            shown = {name: each for name, each in record.eval_on.items() if kinds.get(name) in (None, Kind.UNCHECKED)}
+            kept[key] = replace(record, eval_on=shown)
+            if not all_runs:
+                kinds |= {name: kinds.get(name) or Kind.UNSCORED for name in unscored(kept[key], listed)}
+            departures += [Departure(key, kind, name) for name, kind in kinds.items() if kind]
+        return Followed(kept, departures)
+
+    def _identity_of(self, name: str) -> dict[str, Any] | None:
+        try:
+            background = self.background_called(name)
+        except InputError:  # Such as the held-out clips of what is now no clip set.
+            return {"source": name}
+        hashes = self.clip_hashes | {
+            name + HELD_OUT: known and held_out_hash(known) for name, known in self.clip_hashes.items()
+        }
+        return background.identity({background.source: UNKNOWN_CLIPS} | hashes) if background else None
+
+
+@dataclass(frozen=True)
+class _Contents:
+    cells: list[StoredCell]
+    backgrounds: list[Background]
+    clip_hashes: dict[str, str]
+
+
+_CONTENTS = TypeAdapter(_Contents)
+
+
+def difference_from(record: Record, identity: Mapping[str, Any], config: dict[str, Any]) -> str:
+    """How a run with this identity would differ from `record`'s, in words. Nothing, if it would not."""
+    source = identity["background_source"] or record.identity["background_source"]
+    differences = record.differences({**identity, "background_source": source}, config)
+    return "; ".join(f"{key} was {_short(was)}, now {_short(now)}" for key, (was, now) in differences.items())
+
+
+def is_stale(scores: Evaluations, identity: dict[str, Any] | None) -> bool:
+    """Whether they are known to be on another background than the one with this identity."""
+    if scores.background is None or identity is None:
+        return False
+    return scores.background != identity | {"source": identity["source"] or scores.background["source"]}
+
+
+def unscored(record: Record, further: Collection[str]) -> list[str]:
+    """Those of the `further` backgrounds on which a finished run has no final score."""
+    if record.status != Status.FINISHED:
+        return []
+    others = (name for name in further if name != record.key.background)
+    return [name for name in others if record.step not in record.eval_on.get(name, Evaluations()).step]
+
+
+def _kind_of(scores: Evaluations, is_listed: bool, identity: dict[str, Any] | None, has_peers: bool) -> Kind | None:
+    """`has_peers` says that other runs' scores under this name are known to be current."""
+    if not (is_listed or scores.on_request):
+        return Kind.UNLISTED
+    if scores.background is None:
+        return Kind.UNPOOLABLE if has_peers else Kind.UNCHECKED
+    return Kind.STALE if is_stale(scores, identity) else None
+
+
+def _short(value: object) -> str:
+    """Hashes are cut to what tells them apart."""
+    return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{52}\b", r"\1…", str(value))
