@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -20,8 +20,12 @@ if TYPE_CHECKING:
 WIDE_ENOUGH = 100
 
 
+def _for_score_files(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="Score files")
+
+
 def report(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Result folders, score CSVs, or folders of those.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Result folders, score files, or folders of those.")],
     out: Annotated[Path, Option(metavar="DIR", help="Each suite's report goes to DIR/<suite>.")] = Path("report"),
     step: Annotated[
         list[str] | None, Option(metavar="N", help="Compare at this step. Repeatable.", show_default="the last")
@@ -36,31 +40,47 @@ def report(
     all_runs: AllRuns = False,
     label: Labels = None,
     merge: Annotated[str | None, Option(metavar="NAME", help="Report on all the suites as one, called NAME.")] = None,
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="ROLE=COLUMN", help="Name a score CSV's column, as in return=score. Repeatable."),
-    ] = None,
     intervals: Annotated[
         Intervals, Option(case_sensitive=False, help="Corrected for few runs, or as rliable gives them.")
     ] = Intervals.CORRECTED,
+    column: Annotated[
+        list[str] | None,
+        _for_score_files("ROLE=COLUMN", "Name a column, a JSON key or a TensorBoard tag: return=score. Repeatable."),
+    ] = None,
+    layout: Annotated[
+        list[str] | None,
+        _for_score_files("PATTERN", 'Where paths hold the names: "{method}/{}_{task}_{seed}/eval.csv". Repeatable.'),
+    ] = None,
+    run_names: Annotated[
+        str | None, _for_score_files("PATTERN", 'Where the columns of a wide table hold the names: "{method}_{seed}".')
+    ] = None,
+    action_repeat: Annotated[
+        list[str] | None,
+        _for_score_files("[TASK=]N", "Multiply agent steps by N, everywhere or for a task or a method. Repeatable."),
+    ] = None,
+    decimal: Annotated[str | None, _for_score_files("MARK", "The decimal mark of tables: a point or a comma.")] = None,
+    same_step: Annotated[
+        str | None, _for_score_files("mean|last", "Which return counts, where a run has several rows at one step.")
+    ] = None,
 ) -> None:
     """Compare the methods: a verdict here, and a page, figures, tables and CSV files on disk."""
     from q2bench.report.analysis import analyse
     from q2bench.report.notes import left_out_in_reading
     from q2bench.report.output import write_report
-    from q2bench.report.scores import load_suites
-    from q2bench.report.spellings import chosen_columns
+    from q2bench.report.score_files.options import Reading
+    from q2bench.report.scores import Inputs
     from q2bench.report.suite_results import merged
 
     steps = [_parse_step(text) for text in step or []]
     with located("--merge"):
         name = None if merge is None else check_name(merge)
-    suites = load_suites(paths, chosen_columns(column or []), steps, as_one=bool(name), all_runs=all_runs)
-    # A run that has left the suite may still be named in an option.
-    keys = [key for suite in suites for key in (*suite.runs(), *(each.key for each in suite.departures))]
+    reading = Reading.from_options(
+        column or [], steps, layout or [], run_names, decimal, action_repeat or [], same_step
+    )
+    inputs = Inputs(paths, reading, as_one=bool(name), all_runs=all_runs)
+    keys = inputs.runs()
     labels = labels_from(label or [], list(dict.fromkeys(key.method for key in keys)))
-    wanted = selected(keys, only, exclude)
-    suites = [suite.keeping(wanted) for suite in suites]
+    suites = inputs.suites(selected(keys, only, exclude))
     suites = [merged(name, suites)] if name else suites
     evaluated = [suite for suite in suites if suite.external or any(r.eval.step for r in suite.records.values())]
     if not evaluated:

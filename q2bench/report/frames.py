@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,19 +21,41 @@ from q2bench.suite.departures import run_names
 
 
 def load_results(
-    path: str | os.PathLike, *more: str | os.PathLike, columns: dict[str, str] | None = None, all_runs: bool = False
+    path: str | os.PathLike,
+    *more: str | os.PathLike,
+    columns: dict[str, str] | None = None,
+    all_runs: bool = False,
+    layout: str | Sequence[str] = (),
+    run_names: str | None = None,
+    action_repeat: int | Mapping[str, int] = {},
+    decimal: str | None = None,
+    same_step: str | None = None,
+    step: int | None = None,
 ) -> pd.DataFrame:
     """One row for each evaluation in the result folders and score files: what `q2bench report` would read.
 
-    The columns are those of `scores.csv`, then `suite` and the run's `status`. `columns` is `--column`, as a dict,
-    and `all_runs` is `--all-runs`. A warning names what is left out.
+    The columns are those of `scores.csv`, then `suite` and the run's `status`. Each keyword is the command's option of
+    that name: `columns` is `--column` as a dict, and `step` serves only score files that have no steps. A warning
+    names what is left out, changed or doubtful.
     """
+    repeats = action_repeat if isinstance(action_repeat, Mapping) else {"": action_repeat}
+    suites = load_suites(
+        [Path(each).expanduser() for each in (path, *more)],
+        columns or {},
+        [] if step is None else [step],
+        all_runs=all_runs,
+        layouts=[layout] if isinstance(layout, str) else layout,
+        run_names=run_names,
+        decimal=decimal,
+        repeats=[f"{name}={repeat}".removeprefix("=") for name, repeat in repeats.items()],
+        same_step=same_step,
+    )
     rows = []
-    for suite in load_suites([Path(each).expanduser() for each in (path, *more)], columns or {}, all_runs=all_runs):
+    for suite in suites:
         refuse_mixed_settings(suite)
         for file in suite.damaged.values():
             warnings.warn(f"{file} is damaged, and left out.", stacklevel=2)
-        for note in left_out_in_reading(replace(suite, damaged={})):
+        for note in (*left_out_in_reading(replace(suite, damaged={})), *suite.remarks):
             warnings.warn(f"{suite.name}: {note}", stacklevel=2)
         for curve in suite.curves():
             record = suite.records.get(curve.key._replace(background=trained_on(curve.key.background)))

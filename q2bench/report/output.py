@@ -13,7 +13,7 @@ from q2bench.report.analysis import Report
 from q2bench.report.curves import is_further
 from q2bench.report.inventory import inventory
 from q2bench.report.rerun import method_files, rerun_suite
-from q2bench.report.scores import PAGE, SCORES
+from q2bench.report.score_files.discovery import PAGE, SCORES
 from q2bench.report.styles import method_styles
 from q2bench.report.text import as_csv, slugs
 
