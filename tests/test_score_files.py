@@ -157,3 +157,20 @@ def test_too_many_are_refused(axis):
     write("a.csv", f"{axis},step,reward\n" + "".join(f"{n},1,1\n" for n in range(501)))
     with pytest.raises(InputError, match=f"501 {axis}s, and a report holds"):
         report_of("a.csv")
+
+
+@pytest.mark.parametrize(
+    ("ends", "shared", "expected"),
+    [
+        ([10_010, 10_020, 10_030, 10_040], [5000], (10_010, 4)),
+        ([10_010, 10_020, 10_030, 14_000], [], (10_010, 4)),
+        ([3000, 10_020, 10_030, 10_040], [], (10_020, 3)),
+        ([9800, 9900, 9900, 10_000], range(9000, 10_000, 100), (9800, 4)),
+        ([8000, 8000, 10_000, 10_000], [8000], (10_000, 2)),
+    ],
+)
+def test_the_run_that_ends_last_does_not_stand_for_all(ends, shared, expected):
+    steps = [{10 + seed, end, *(step for step in shared if step < end)} for seed, end in enumerate(ends)]
+    rows = [f"{step},500,{seed}\n" for seed, found in enumerate(steps) for step in found]
+    write("a/walker-walk.csv", "step,reward,seed\n" + "".join(rows))
+    assert means(report_of("a"))["a"][::2] == expected

@@ -18,6 +18,7 @@ from q2bench.tasks import EPISODE_STEPS
 THRESHOLDS = np.linspace(0, 1, 201)
 MAX_CURVE_POINTS = 120
 STEPS_TRIED = 200
+NEARLY = 0.95
 
 
 class Band(NamedTuple):
@@ -208,13 +209,18 @@ def default_step(backgrounds: Sequence[list[Curve]], planned_lengths: Iterable[i
 
     ends = sorted({min(curve.end, limit) for curve in curves}, reverse=True)
     latest = next((step for step in ends if compared_at(step)), limit)
+    # Runs that log at steps of their own all end a little apart, and the last to end are no sample of them.
+    usual_end = np.median([min(curve.end, latest) for curve in curves if curve.end >= latest / 2])
+    nearly = [step for step in ends if NEARLY * usual_end <= step <= latest][-STEPS_TRIED:]
+    fullest, last_runs = max(nearly, key=lambda step: len(compared_at(step)), default=latest), compared_at(latest)
+    few_end_last = fullest >= NEARLY * latest and 2 * len(last_runs) <= len(compared_at(fullest))
+    if few_end_last or any(curve.is_stale_at(fullest) for curve in last_runs):
+        latest = fullest
     evaluated = {latest} | {step for curve in curves for step in curve.steps.tolist() if latest / 2 <= step < latest}
     for step in sorted(evaluated, reverse=True)[:STEPS_TRIED]:
         if (compared := compared_at(step)) and not any(curve.is_stale_at(step) for curve in compared):
             return step
-    # Runs that log at steps of their own all end a little apart.
-    nearly = [step for step in ends if 0.95 * latest <= step <= latest]
-    return max(nearly, key=lambda step: len(compared_at(step)), default=latest)
+    return fullest
 
 
 def _steps_to_plot(curves: Sequence[Curve], last: int) -> list[int]:
