@@ -7,9 +7,9 @@ from pathlib import Path
 
 from q2bench.analysis.agents import load_agent
 from q2bench.analysis.film import Film
-from q2bench.analysis.saved import SavedRun, Scenery
-from q2bench.config import Background
-from q2bench.results import RECORD, Evaluations, read_record, write_record
+from q2bench.analysis.saved import Scenery
+from q2bench.analysis.scorings import Scoring
+from q2bench.results import RECORD, read_record, write_record
 from q2bench.training.evaluation import Evaluator
 
 
@@ -33,16 +33,26 @@ class Examiner:
     overwrite: bool
     """Whether to replace a score that the record has already."""
 
-    def evaluate(self, run: SavedRun, background: Background, confirm_claim: Callable[[], None]) -> Evaluation:
+    def evaluate(self, scoring: Scoring, confirm_claim: Callable[[], None]) -> Evaluation:
         """Play the run's own evaluation episodes. The caller holds the run's claim."""
+        run, background, identity = scoring.run, scoring.background, self.scenery.identity(scoring.background)
         # Another command may have trained it on, replaced it or scored it since it was found.
         path = run.folder / RECORD
         now = replace(run, record=read_record(path, with_training=True)) if path.exists() else None
-        if not (now and now.has_agent and now.record.identity == run.record.identity):
+        if not (
+            now and now.has_agent and (now.record.identity, now.record.step) == (run.record.identity, run.record.step)
+        ):
             return Evaluation(Outcome.BUSY)
         record = now.record
-        scores = record.eval_on.setdefault(background.name, Evaluations())
+        scores = earlier = record.eval_on.get(background.name)
+        if not (scores and scores.step and scores.background is None and scoring.trusts_unknown):
+            scores = record.evaluations_on(background.name, identity)
         keep = record.step in scores.step and not self.overwrite
+        is_changed = scores is not earlier or (scoring.on_request and not scores.on_request)
+        scores.on_request |= scoring.on_request
+        if keep and is_changed:
+            confirm_claim()
+            write_record(record, path)
         # On its own background, a run is played to check it.
         if keep and not self.video and background.name != run.key.background:
             return Evaluation(Outcome.KEPT, scores.returns[-1])
@@ -54,11 +64,8 @@ class Examiner:
         confirm_claim()
         if not keep:
             if record.step in scores.step:
-                for column in vars(scores).values():
-                    column.pop()
+                del scores.step[-1], scores.returns[-1], scores.seconds[-1]
             scores.add(record.step, returns, record.eval.seconds[-1])
-            for start in record.provenance[-1:]:
-                start.setdefault("evaluated_on", {})[background.name] = self.scenery.identity(background)
             write_record(record, path)
         filmed = run.folder / f"video-{background.name.replace(':', '-')}.mp4"
         if film:

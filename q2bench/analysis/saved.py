@@ -1,10 +1,12 @@
 """Finding finished runs, and what their records say about how to play them again. Nothing here loads torch."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -17,6 +19,7 @@ from q2bench.methods.registry import BUILT_INS, on_this_backbone
 from q2bench.names import HELD_OUT
 from q2bench.results import AGENT, RECORD, DamagedRecordError, Record, Status, read_record
 from q2bench.suite.backgrounds import background_named
+from q2bench.suite.stored import StoredSuite
 from q2bench.tasks import TASKS
 from q2bench.training import process
 
@@ -27,6 +30,8 @@ PLAIN_SAC = MethodCode("sac", "")
 class SavedRun:
     folder: Path
     record: Record
+    suite: StoredSuite | None = None
+    """With one, `record` is as it sees the run: without the scores that are not current."""
 
     @property
     def key(self) -> RunKey:
@@ -89,33 +94,50 @@ def find_runs(path: Path) -> tuple[list[SavedRun], list[str]]:
 
 
 class Scenery:
-    """Backgrounds by name, with their clips. A name means what it meant when the suite trained."""
+    """Backgrounds by name, with their clips. A name means what the suite says, or else what a run trained on."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.clip_sets: dict[str, ClipSet] = {}
+        self.new_hashes: dict[Path, dict[str, str]] = defaultdict(dict)
+        """For each suite's folder, the clip sets that are not those which the stored suite knew."""
         self._first_run_on = cache(_first_run_on_each_background)
 
     def named(self, name: str, run: SavedRun) -> Background:
         """Refused if `run` could not be played on it."""
-        trained = self._first_run_on(run.suite_folder) | {run.key.background: run}
-        background = background_named(name, [each.spec.background for each in trained.values()])
+        own = background_named(name, [run.spec.background])
+        if own.name.removesuffix(HELD_OUT) == run.key.background:
+            background, trained = own, {run.key.background: run}
+        elif run.suite and (defined := run.suite.background_called(name)):
+            background, trained = defined, {}
+        else:
+            trained = self._first_run_on(run.suite_folder)
+            background = background_named(name, [each.spec.background for each in trained.values()])
         _refuse_if_states_differ(run.spec, background)
         if background.is_video:
             self._open(background.source)
+            source = background.source.removesuffix(HELD_OUT)
             if earlier := trained.get(background.name.removesuffix(HELD_OUT)):
-                source = earlier.spec.background.source
                 if self._open(source).hash != earlier.record.identity["background_source"]:
-                    raise InputError(
-                        f"{self.folder}: the clip set '{source}' is not the one that {earlier.key} trained on. "
-                        "Give that one's folder with --backgrounds, or give this set another name."
-                    )
+                    raise self._other_clips(source, f"{earlier.key} trained on")
+            elif run.suite and source in run.suite.clip_hashes:
+                self._compare_with(run.suite, run.suite_folder, source)
         return background
 
-    def identity(self, background: Background) -> dict[str, object]:
-        """What decides its pictures."""
-        source = self.clip_sets[background.source].hash if background.is_video else background.source
-        return background.model_dump(exclude={"name"}, exclude_defaults=True) | {"source": source}
+    def identity(self, background: Background) -> dict[str, Any]:
+        return background.identity({name: clips.hash for name, clips in self.clip_sets.items()})
+
+    def _compare_with(self, suite: StoredSuite, suite_folder: Path, source: str) -> None:
+        if (found := self._open(source).hash) != suite.clip_hashes[source]:
+            if suite.clip_hashes[source] and suite.trains_on(source):
+                raise self._other_clips(source, f"the suite {suite_folder.name} trained on")
+            self.new_hashes[suite_folder][source] = found
+
+    def _other_clips(self, source: str, use: str) -> InputError:
+        return InputError(
+            f"{self.folder}: the clip set '{source}' is not the one that {use}. "
+            "Give that one's folder with --backgrounds, or give this set another name."
+        )
 
     def _open(self, source: str) -> ClipSet:
         if source not in self.clip_sets:

@@ -1,7 +1,7 @@
 """`q2bench evaluate` and `q2bench embed`."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 from shlex import quote
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from q2bench.cli.choices import Exclude, Labels, Only, labels_from, selected
+from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, selected
 from q2bench.cli.console import Exit, file_errors, say
 from q2bench.errors import InputError, suggest
 from q2bench.names import counted, fold
@@ -29,25 +29,32 @@ Backgrounds = Annotated[Path, Option(metavar="DIR", help="Where the clip sets ar
 def evaluate(
     results: Results,
     background: Annotated[
-        list[str], Option(metavar="NAME", help="Such as noise, driving_car or driving_car:held-out. Repeatable.")
-    ],
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Such as noise, driving_car or driving_car:held-out. Repeatable.",
+            show_default="the suite's eval.backgrounds",
+        ),
+    ] = None,
     video: Annotated[bool, Option("--video", help="Film each run's first episode, into its folder.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Score again what was scored before.")] = False,
     only: Only = None,
     exclude: Exclude = None,
     backgrounds: Backgrounds = Path("backgrounds"),
+    all_runs: AllRuns = False,
 ) -> None:
     """Score saved agents on a background. The scores join their records, and `report` shows them."""
     from q2bench.analysis.saved import Scenery, prepare_to_play
+    from q2bench.analysis.scorings import scorings
+    from q2bench.campaign.store_suite import store_clip_hashes
 
-    _, runs, failures = _finished_runs(results, only, exclude)
+    _, runs, failures = _finished_runs(results, only, exclude, all_runs)
     scenery = Scenery(backgrounds)
-    work = [(run, each) for run in runs for each in dict.fromkeys(scenery.named(name, run) for name in background)]
-    for run, each in work:
-        earlier = (run.record.provenance or [{}])[-1].get("evaluated_on", {}).get(each.name)
-        if earlier and earlier != scenery.identity(each) and not overwrite:
-            raise InputError(f"{run.key} was scored on another '{each.name}'. Add --overwrite to replace that score.")
+    work = scorings(runs, background or [], scenery, overwrite)
     prepare_to_play(runs, filming=video)
+    with file_errors("results", results):
+        for folder, hashes in scenery.new_hashes.items():
+            store_clip_hashes(folder, hashes)
     from q2bench.analysis.agents import DamagedAgentError
     from q2bench.analysis.evaluate import Evaluation, Examiner, Outcome
     from q2bench.campaign.claim import ClaimedError, Claims
@@ -56,11 +63,12 @@ def evaluate(
 
     examiner = Examiner(scenery, video, overwrite)
     outcomes: Counter[str] = Counter()
-    for number, (run, each) in enumerate(work, 1):
+    for number, scoring in enumerate(work, 1):
+        run, each = scoring.run, scoring.background
         heading = f"[{number}/{len(work)}] {run.key} on {each.name}"
         try:
             with file_errors("results", results), Claims(run.suite_folder).hold(run.key) as confirm:
-                evaluation = examiner.evaluate(run, each, confirm)
+                evaluation = examiner.evaluate(scoring, confirm)
         except ClaimedError:
             evaluation = Evaluation(Outcome.BUSY)
         except (DamagedAgentError, DamagedRecordError, DivergedError) as error:
@@ -94,6 +102,7 @@ def embed(
     label: Labels = None,
     backgrounds: Backgrounds = Path("backgrounds"),
     out: Annotated[Path, Option(metavar="DIR", help="The files go to DIR/<suite>/embeddings.")] = Path("report"),
+    all_runs: AllRuns = False,
 ) -> None:
     """Draw each method's latents for the same observations, coloured by value, and give its denoising factor."""
     from q2bench.analysis.lineup import lineups
@@ -101,7 +110,7 @@ def embed(
 
     if not find_spec("umap"):
         raise InputError("embed needs UMAP, an optional extra. Run: pip install umap-learn")
-    finished, runs, _ = _finished_runs(results, only, exclude)
+    finished, runs, _ = _finished_runs(results, only, exclude, all_runs)
     if not (on_task := [run for run in runs if fold(run.key.task) == fold(task)]):
         tasks = dict.fromkeys(run.key.task for run in runs)
         raise InputError(f"--task {task}: no chosen run has finished on it. {suggest(task, tasks)}")
@@ -126,21 +135,34 @@ def embed(
 
 
 def _finished_runs(
-    results: Path, only: list[str] | None, exclude: list[str] | None
+    results: Path, only: list[str] | None, exclude: list[str] | None, all_runs: bool
 ) -> tuple[list["SavedRun"], list["SavedRun"], int]:
     """All that have an agent, the chosen ones among them, and the number of damaged records."""
+    from q2bench.analysis.current import current_runs
     from q2bench.analysis.saved import find_runs
+    from q2bench.results import read_plan
+    from q2bench.suite.departures import ABOUT_SCORES, run_names, sentences
 
-    found, damaged = find_runs(results)
-    wanted = selected([run.key for run in found], only, exclude)
+    on_disk, damaged = find_runs(results)
+    wanted = selected([run.key for run in on_disk], only, exclude)
+    found, departures = current_runs(on_disk, all_runs)
+    notes: list[str] = []
+    for folder, parted in departures.items():
+        about_runs = [each for each in parted if wanted(each.key) and each.kind not in ABOUT_SCORES]
+        notes += sentences(about_runs, read_plan(folder))
+    agentless = defaultdict(list)
+    for run in (run for run in found if wanted(run.key) and not run.has_agent):
+        agentless[run.record.status].append(run.key)
+    for state, keys in agentless.items():
+        notes.append(f"Passed over, with no final agent: {counted(len(keys), 'run')}, {state} ({run_names(keys)}).")
     finished = [run for run in found if run.has_agent]
     if not (chosen := [run for run in finished if wanted(run.key)]):
-        raise InputError(f"{results}: no chosen run has finished and left its agent.pt. Let one finish first.")
+        refusal = f"{results}: no chosen run has finished and left its agent.pt. Let one finish first."
+        raise InputError(" ".join([refusal, *damaged[:1], *notes]))
     for fault in damaged:
         say(fault, "red")
-    if states := Counter(run.record.status for run in found if wanted(run.key) and not run.has_agent):
-        listed = ", ".join(f"{count:,} {state}" for state, count in states.items())
-        say(f"Passed over, with no final agent: {counted(states.total(), 'run')} ({listed}).", "yellow")
+    for note in notes:
+        say(note, "yellow")
     return finished, chosen, len(damaged)
 
 

@@ -17,9 +17,7 @@ Only = Annotated[
 Exclude = Annotated[
     list[str] | None, Option(metavar="KEY=VALUE", help="Leave out a task, background, method or seed. Repeatable.")
 ]
-AllRuns = Annotated[
-    bool, Option("--all-runs", help="Take in the runs that are no longer the suite's, and all steps of each.")
-]
+AllRuns = Annotated[bool, Option("--all-runs", help="Take in the runs that the suite no longer has, or has otherwise.")]
 Labels = Annotated[
     list[str] | None, Option(metavar="METHOD=TEXT", help="Show a method under another name. Repeatable.")
 ]

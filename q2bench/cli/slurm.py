@@ -15,6 +15,7 @@ from q2bench.campaign.resources import Request
 from q2bench.campaign.scheduler import Stop, stop_on_signals
 from q2bench.campaign.submission import Submission
 from q2bench.cli.console import Exit, say
+from q2bench.cli.scores_due import tell_of_scores_due
 from q2bench.cli.training import set_up, train_runs
 from q2bench.errors import InputError, located
 from q2bench.names import counted
@@ -51,6 +52,7 @@ def submit(
                     return Exit.INTERRUPTED
     if submission.held_back:
         say(f"max_jobs holds back {counted(submission.held_back, 'run')}. Run the same command later.", "yellow")
+    tell_of_scores_due(campaign)
     say(f"Next: q2bench {'status' if campaign.to_train else 'report'} {quote(str(campaign.folder))}")
     return Exit.RUN_FAILED if campaign.blocked else Exit.DONE
 

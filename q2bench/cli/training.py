@@ -7,6 +7,7 @@ from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.job import Outcome
 from q2bench.campaign.scheduler import Stop, stop_on_signals
 from q2bench.cli.console import Exit, say
+from q2bench.cli.scores_due import tell_of_scores_due
 from q2bench.cli.watchers import Watcher, watch
 from q2bench.names import counted
 from q2bench.training.process import Machine
@@ -38,6 +39,7 @@ def train_here(campaign: Campaign, slots: list[Machine], debug: bool, stall_seco
         with stop_on_signals() as stop:
             status = train_runs(campaign, slots, stop, stall_seconds)
     if status != Exit.INTERRUPTED:
+        tell_of_scores_due(campaign)
         say(f"Next: q2bench report {quote(str(campaign.folder))}")
     return status or (Exit.RUN_FAILED if campaign.blocked else Exit.DONE)
 

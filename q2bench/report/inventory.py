@@ -12,7 +12,7 @@ from q2bench.report.notes import irregular_runs, left_out_of_sample
 from q2bench.report.tables import Cell, Table
 from q2bench.report.text import some
 from q2bench.results import Status
-from q2bench.suite.departures import Kind, cell_name, ranges, seeds_by_cell
+from q2bench.suite.departures import SCORES_DUE, Kind, cell_name, ranges, seeds_by_cell
 
 MACHINE = {"device_name": "device", "threads": "threads", "gl_renderer": "renderer"}
 
@@ -65,7 +65,7 @@ def _left_out(report: Report) -> Table:
     for key, kind, detail in report.suite.distinct_departures():
         if kind == Kind.OUTDATED:
             groups["the report", f"{kind}: {detail}"].append(key)
-        elif kind in (Kind.STALE, Kind.UNPOOLABLE, Kind.UNSCORED):
+        elif kind in (*SCORES_DUE, Kind.STALE_EXTRA):
             groups[f"the scores on {detail}", kind].append(key)
     for each in report.comparisons:
         curves = [curve for curve in report.curves if curve.key.background == each.background]

@@ -15,10 +15,12 @@ class Kind(StrEnum):
     TAKEN_OUT = "no longer in the suite"
     OUTDATED = "not made as the suite now says"
     CUT = "trained past the suite's last step"
+    LATER_AGENT = "its agent is from past the suite's last step"
     BROUGHT_BACK = "not of the suite as it is now"
     # The rest are about scores on a further background.
     UNLISTED = "no longer in eval.backgrounds"
     STALE = "scored before it changed"
+    STALE_EXTRA = "scored on request before it changed"
     UNPOOLABLE = "scored by a release that did not record what it was"
     UNCHECKED = "not checked"
     UNSCORED = "not scored yet"
@@ -31,13 +33,18 @@ class Departure(NamedTuple):
     """What differs, or the further background's name."""
 
 
+SCORES_DUE = (Kind.STALE, Kind.UNPOOLABLE, Kind.UNSCORED)
+"""What `q2bench evaluate` mends, given the folder alone."""
+ABOUT_SCORES = (*SCORES_DUE, Kind.STALE_EXTRA, Kind.UNLISTED, Kind.UNCHECKED)
 _SCORE_THEM = "`q2bench evaluate` on the results folder scores the saved agents."
 _SENTENCES = {
     Kind.OUTDATED: "Left out, as {kind} ({detail}): {runs}. `q2bench run --overwrite` trains them anew.",
     Kind.CUT: "Counted only up to the suite's last step: {count} that went further. --all-runs takes them whole.",
+    Kind.LATER_AGENT: "Left out, with an agent from past the suite's last step: {runs}. --all-runs brings them back.",
     Kind.BROUGHT_BACK: "With --all-runs, this takes in what is {kind}: {runs}.",
     Kind.UNLISTED: "Scores on {detail} are left out, as {kind}. --all-runs brings them back.",
     Kind.STALE: "Left out on {detail}, as {kind}: {runs}. " + _SCORE_THEM,
+    Kind.STALE_EXTRA: "Left out on {detail}, as {kind}: {runs}. The same `q2bench evaluate` scores them again.",
     Kind.UNPOOLABLE: "Left out on {detail}, as {kind}: {runs}. " + _SCORE_THEM,
     Kind.UNCHECKED: (
         "Scores on {detail} are from a release that did not record what it was. If it has changed since, score them "

@@ -100,6 +100,14 @@ class StoredSuite:
     def _key_set(self) -> set[RunKey]:
         return set(self.keys)
 
+    def trains_on(self, source: str) -> bool:
+        return any(cell.config["background_options"]["source"] == source for cell in self.cells.values())
+
+    def further_of(self, key: RunKey) -> list[str]:
+        """The backgrounds, besides its own, on which this run is to be scored."""
+        cell = self.cells.get(key[:3])
+        return [name for name in cell.further if name != key.background] if cell else []
+
     def background_called(self, text: str) -> Background | None:
         """What a name means in this suite. None for one that it does not know."""
         background = background_named(text, self.backgrounds)
@@ -130,7 +138,7 @@ class StoredSuite:
                 kept[key] = cell.view(record)
                 departures += [Departure(key, Kind.CUT)] if record.step > cell.last_step else []
 
-        identities = {name: self._identity_of(name) for name in {n for each in kept.values() for n in each.eval_on}}
+        identities = {name: self.identity_of(name) for name in {n for each in kept.values() for n in each.eval_on}}
         checked = {
             (key.background, name)
             for key, record in kept.items()
@@ -138,20 +146,21 @@ class StoredSuite:
             if scores.step and scores.background is not None and not is_stale(scores, identities[name])
         }
         for key, record in kept.items():
-            listed = record.eval_on.keys() if all_runs else self.cells[key[:3]].further
+            listed = self.further_of(key)
             kinds = {
-                name: _kind_of(scores, name in listed, identities[name], (key.background, name) in checked)
+                name: _kind_of(scores, name in listed, all_runs, identities[name], (key.background, name) in checked)
                 for name, scores in record.eval_on.items()
                 if scores.step and name != key.background
             }
             shown = {name: each for name, each in record.eval_on.items() if kinds.get(name) in (None, Kind.UNCHECKED)}
             kept[key] = replace(record, eval_on=shown)
             if not all_runs:
-                kinds |= {name: kinds.get(name) or Kind.UNSCORED for name in unscored(kept[key], listed)}
+                kinds |= {name: kinds.get(name) or Kind.UNSCORED for name in _unscored(kept[key], listed)}
             departures += [Departure(key, kind, name) for name, kind in kinds.items() if kind]
         return Followed(kept, departures)
 
-    def _identity_of(self, name: str) -> dict[str, Any] | None:
+    def identity_of(self, name: str) -> dict[str, Any] | None:
+        """Of the background that a record's scores of this name are to be on. None if the suite does not know it."""
         try:
             background = self.background_called(name)
         except InputError:  # Such as the held-out clips of what is now no clip set.
@@ -186,21 +195,24 @@ def is_stale(scores: Evaluations, identity: dict[str, Any] | None) -> bool:
     return scores.background != identity | {"source": identity["source"] or scores.background["source"]}
 
 
-def unscored(record: Record, further: Collection[str]) -> list[str]:
+def _unscored(record: Record, further: Collection[str]) -> list[str]:
     """Those of the `further` backgrounds on which a finished run has no final score."""
     if record.status != Status.FINISHED:
         return []
-    others = (name for name in further if name != record.key.background)
-    return [name for name in others if record.step not in record.eval_on.get(name, Evaluations()).step]
+    return [name for name in further if record.step not in record.eval_on.get(name, Evaluations()).step]
 
 
-def _kind_of(scores: Evaluations, is_listed: bool, identity: dict[str, Any] | None, has_peers: bool) -> Kind | None:
+def _kind_of(
+    scores: Evaluations, is_listed: bool, all_runs: bool, identity: dict[str, Any] | None, has_peers: bool
+) -> Kind | None:
     """`has_peers` says that other runs' scores under this name are known to be current."""
-    if not (is_listed or scores.on_request):
+    if not (is_listed or scores.on_request or all_runs):
         return Kind.UNLISTED
     if scores.background is None:
         return Kind.UNPOOLABLE if has_peers else Kind.UNCHECKED
-    return Kind.STALE if is_stale(scores, identity) else None
+    if is_stale(scores, identity):
+        return Kind.STALE if is_listed else Kind.STALE_EXTRA
+    return None
 
 
 def _short(value: object) -> str:
