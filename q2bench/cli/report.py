@@ -84,8 +84,9 @@ def report(
     suites = [merged(name, suites)] if name else suites
     evaluated = [suite for suite in suites if suite.external or any(r.eval.step for r in suite.records.values())]
     if not evaluated:
-        causes = "".join(f" {note}" for suite in suites for note in left_out_in_reading(suite))
-        raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet. Let one train.{causes}")
+        causes = "".join(f" {note}" for suite in suites for note in (*left_out_in_reading(suite), *suite.remarks))
+        remedy = " Let one train." * any(suite.own_runs() for suite in suites)
+        raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet.{remedy}{causes}")
     baseline = baseline and method_named(baseline, _methods(suites), "--baseline")
     reports = [analyse(suite, steps, reps, baseline, labels, intervals) for suite in evaluated]
     with file_errors("--out", out):

@@ -46,6 +46,8 @@ class Discovery:
         """`files` are those at or below `path`."""
         reports = {file.parent for file in files if file.name == PAGE and file.with_name(SCORES).exists()}
         others = [file for file in files if reports.isdisjoint(file.parents)]
+        # Loggers write JSON lines under this name, but so do other programs their chatter.
+        logs = [file for file in others if file.name.lower() == "eval.log"]
         if found := [source for file in others if (source := self._laid_out(file))]:
             self._remark_on_misfits(found, others)
         elif path.is_file():
@@ -53,10 +55,11 @@ class Discovery:
             self.without_layout += files
         else:
             found = self._in_folder([file for file in others if _may_hold_scores(file)])
+            self.without_layout += logs
             # Of an earlier report, only its scores count, and only where the folder holds no others.
             if all(source.optional for source in found):
                 found += [_source(report / SCORES) for report in sorted(reports)]
-        if not found and (logs := [file for file in others if file.name.lower() == "eval.log"]):
+        if not found and logs:
             raise InputError(f"{path}: {per_run.ONE_FILE_A_RUN.lower()} {per_run.advice(logs)}")
         if not found:
             raise InputError(

@@ -20,7 +20,7 @@ ONE_FILE_A_RUN = "This looks like a folder with a file for each run."
 FILES_TRIED = 500
 _LOG = re.compile(r"(eval(uations?)?|test|train(ing)?|progress|monitor|metrics|scores|results|logs?|events)", re.I)
 _TRAINING_LOG = re.compile(r"train(ing)?|(\d+\.)?monitor", re.IGNORECASE)
-_BEST_FIRST = (r"^eval.*\.(csv|npz)", r"eval|test", r"score|result", r"progress|metrics", r"tfevents")
+_BEST_FIRST = (r"^eval.*\.(csv|npz)", r"^eval\.log", r"eval|test", r"score|result", r"progress|metrics", r"tfevents")
 _WORDS = re.compile(r"(?<![^\W_])[^\W\d_](?:.*[^\W\d_]\d*)?(?![^\W_])")
 """From a name's first word to its last, without the dates and numbers around them."""
 

@@ -57,7 +57,8 @@ def run_columns(header: Sequence[str], reading: Reading) -> list[RunColumns]:
         runs = [index for index, name in free.items() if SEED_IN_NAME.search(name)]
     if not runs and "step" in roles and "return" not in roles:
         numbered = {index: LAST_NUMBER.sub("", name) for index, name in free.items() if LAST_NUMBER.search(name)}
-        runs = [index for index, rest in numbered.items() if not _method_in(rest)]
+        all_in_series = len(numbered) == len(free) and 1 not in Counter(numbered.values()).values()
+        runs = [index for index, rest in numbered.items() if all_in_series or not _method_in(rest)]
     if "seed" in roles or ("return" in roles and len(runs) < 2 and not is_one_chosen(header, reading)):
         return []
     return [RunColumns(header[index], {"return": index}) for index in runs]
@@ -82,7 +83,7 @@ def names_of(runs: Sequence[RunColumns], pattern: Layout | None) -> list[dict[st
         # Where every run has a seed and a method of its own, its name holds something else too, such as a date.
         if len(methods) < len(runs) or len(set(seeds)) == 1:
             return found
-    elif not any(seeds) and (len(runs) == 1 or len(set(texts)) < len(runs)):
+    elif not any(seeds) and (len(runs) == 1 or len(set(texts)) < len(runs) or all(run.is_group for run in runs)):
         return _numbered(found)
     if _are_coined(runs):
         return [{"seed": text} for text in texts]
