@@ -201,6 +201,14 @@ def test_an_unreadable_file_of_another_task_stops_nothing(content):
     assert "dog-run.csv" in notes
 
 
+def test_a_file_of_another_benchmark_stops_nothing():
+    save("rad/cheetah-run.csv", "step,reward,seed\n8000,400,1\n8000,600,2\n")
+    save("rad/mw-assembly.csv", "step,success,seed\n8000,1,1\n")
+    assert "mw-assembly.csv: no column holds the return" in refusal("rad")
+    for options in ("--only task=cheetah-run", "--exclude task=mw-assembly"):
+        assert reported(f"rad {options}")[0] == {"rad": (8000, 0.5, 2)}
+
+
 def test_a_fault_on_a_task_that_the_suite_lacks_stops_nothing():
     put_grid(methods=["sac"])
     save("s.csv", f"{HEADER}walker-walk,rad,0,2000,700\ncheetah-run,rad,0,2000,700\ndog-run,rad,0,2000,oops\n")

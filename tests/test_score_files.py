@@ -67,6 +67,7 @@ def test_a_resaved_file_gives_the_same_scores(form):
         (CLEAN.replace("500.25", "inf"), ":3: the return is 'inf'"),
         (SEMICOLONS.replace("500.25", "500,25"), ":3: the return is '500,25'"),
         ("step;return\n100.000;5\n", ":2: the step '100.000' could be 100 or 100000"),
+        ("step,return\n500,4\n100.000,5\n", ":3: the step '100.000' could be 100 or 100000"),
         (CLEAN.replace(",0,2", ",0.5,2"), ":4: the step is '0.5'"),
         (CLEAN.replace("mine,2", "mine,mean"), ":4: the seed is 'mean'"),
         (CLEAN + "Total,,,200000,1502\n", ":6: the method is empty"),

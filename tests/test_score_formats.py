@@ -96,9 +96,23 @@ def test_a_layout_names_what_it_does_not_fit_and_never_pools_two_runs():
 def test_a_broken_file_of_a_run_that_was_not_chosen_stops_nothing():
     for seed, final in enumerate(FINALS):
         save_run(f"logs/rad/cheetah_run_{seed}.csv", {8000: final})
-    save("logs/curl/cheetah_run_0.csv", "")
+    save("logs/curl/cheetah_run_0.csv", "step,loss\n1,2\n")
     assert "curl/cheetah_run_0.csv" in refusal("logs --layout {method}/{task}_{seed}.csv")
     assert reported("logs --layout {method}/{task}_{seed}.csv --exclude method=curl")[0] == RIGHT
+
+
+@pytest.mark.parametrize("content", ["", "step,episode_reward\n", None])
+def test_a_run_that_ended_before_its_first_evaluation_is_named(content):
+    name = "events.out.tfevents.1" if content is None else "eval.csv"
+    for seed, final in enumerate(FINALS):
+        save_run(f"rad/cheetah_run_{seed}/{name}", {8000: final})
+    if content is None:
+        save_events(f"rad/cheetah_run_7/{name}", [("train/loss", 10, 1)])
+    else:
+        save(f"rad/cheetah_run_7/{name}", content)
+    found, notes = reported(f"rad --layout {{method}}/{{task}}_{{seed}}/{name}")
+    assert found == RIGHT
+    assert "no return at all: cheetah-run/clean/rad/seed-7" in notes
 
 
 def json_runs(seed=str, **changes):
@@ -187,6 +201,7 @@ def plain(pattern):
     "text",
     [
         *map(plain, ["seed {}", "run_{}", "{}", "return_seed{}", "rad-{}", "rad (seed {})"]),
+        "step," + ",".join(f"length_s{n},return_s{n}" for n in range(4)) + "\n8000,9,200,9,400,9,600,9,900\n",
         exported([f"rad-seed{n}" for n in range(4)]),
         exported([f"rad_cheetah_run_{n}" for n in range(4)], ["eval/return", "_step"]),
         exported([f"seed: {n}" for n in range(4)]),

@@ -1,18 +1,43 @@
 """Steps that count the agent's actions, each of which is repeated for several simulator steps."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from q2bench.config import RunKey
 from q2bench.errors import InputError, suggest
 from q2bench.names import fold
 from q2bench.report.score_files.logged import Points
-from q2bench.report.score_files.spellings import bare, task_named
+from q2bench.report.score_files.spellings import EPISODE_COUNT, EPISODE_LENGTH, FRAMES, bare, task_named
 from q2bench.report.text import some
 from q2bench.tasks import EPISODE_STEPS, TASKS
 
 MAX_LIKELY_REPEAT = 20
 TOLERANCE = 0.03
+
+
+class Row(NamedTuple):
+    step: float
+    beside: dict[str, float]
+    """The other columns, by name."""
+
+
+def steps_of_an_episode(first: Row, last: Row) -> float | None:
+    """From a count of frames or of episodes beside a run's steps, or else from an episode's length."""
+
+    def columns(pattern: re.Pattern) -> list[str]:
+        return [name for name in last.beside if pattern.fullmatch(bare(name))]
+
+    for name in columns(FRAMES):
+        if last.beside[name] > last.step:
+            return EPISODE_STEPS * last.step / last.beside[name]
+    for name in columns(EPISODE_COUNT):
+        start, counted = (first.step, first.beside[name]) if first.step < last.step else (0, 0)
+        if last.beside[name] > counted:
+            return (last.step - start) / (last.beside[name] - counted)
+    # Some projects log the length in simulator steps beside agent steps, so only a short one shows anything.
+    return next((last.beside[name] for name in columns(EPISODE_LENGTH) if 0 < last.beside[name] < EPISODE_STEPS), None)
 
 
 class Repeats:

@@ -15,7 +15,7 @@ from q2bench.report.score_files import naming, per_run
 from q2bench.report.score_files.agent_steps import Repeats
 from q2bench.report.score_files.discovery import Discovery, Format
 from q2bench.report.score_files.json_runs import holds_runs, json_contents
-from q2bench.report.score_files.logged import Contents, Fault, Points, Source, read_text
+from q2bench.report.score_files.logged import Contents, Fault, LoggedRun, NoReturnsError, Points, Source, read_text
 from q2bench.report.score_files.options import Reading
 from q2bench.report.score_files.sb3 import sb3_contents
 from q2bench.report.score_files.spellings import SUMMARY, bare, columns_called, is_known_task, seed_number
@@ -65,7 +65,7 @@ class ScoreFiles:
         if twice := len(runs) - len(firsts):
             remarks.append(f"Found more than once with the same returns, and counted once: {counted(twice, 'run')}.")
         points = _points_of(firsts)
-        remarks += [*_about_points(firsts), *_about_empty_runs(points), *self._repeats.remarks(points)]
+        remarks += [*_about_points(firsts, points), *_about_empty_runs(points), *self._repeats.remarks(points)]
         curves = []
         for key, each in points.items():
             if each.returns:
@@ -83,21 +83,21 @@ class ScoreFiles:
                 unreadable.append((source, error))
         with_scores = [*(source for source, contents in read if contents.runs), *(source for source, _ in unreadable)]
         loose = sum(not source.laid_out for source in with_scores) > 1
-        by_folder = False
+        by_path: set[str] = set()
         for source, contents in read:
             if contents.runs and not source.laid_out and per_run.is_misnamed(source, contents.runs):
                 advice = per_run.advice(self._without_layout)
                 if loose:
                     raise InputError(f"{source.path}: {per_run.ONE_FILE_A_RUN.lower()} {advice}")
                 self._remarks.append(f"{source.shown} seems to be one run's file. {advice}")
-            by_folder |= any("method" not in run.names for run in contents.runs)
+            by_path |= {role for run in contents.runs for role in source.defaults if role not in run.names}
             self._add(source, contents)
         hint = cache(lambda: f" {per_run.ONE_FILE_A_RUN} {per_run.advice(self._without_layout)}")
         for source, cause in unreadable:
             message = str(cause) + (hint() if loose and not source.laid_out and per_run.is_misnamed(source, ()) else "")
-            # Its folder is known to be its method only where that holds for files that could be read.
-            sure = {"task": is_known_task(source.defaults["task"]), "method": by_folder}
-            self._add_fault(message, {role: name for role, name in source.defaults.items() if sure[role]}, source)
+            # Its path is known to name its task or its method where that holds for files that could be read.
+            sure = by_path | ({"task"} if is_known_task(source.defaults["task"]) else set())
+            self._add_fault(message, {role: name for role, name in source.defaults.items() if role in sure}, source)
         if passed := [source.path.name for source, contents in read if not contents.runs and not contents.faults]:
             if len(passed) == len(sources):
                 hint_text = per_run.advice(self._without_layout)
@@ -176,6 +176,9 @@ def _contents(source: Source, reading: Reading) -> Contents:
         raise
     if source.optional and not holds_runs(text):
         return Contents()
+    # A run that ended before its first evaluation leaves nothing, or a header.
+    if "seed" in source.names and "\n" not in text.strip() and not re.search(r"\d", text):
+        return Contents([LoggedRun(str(source.path), {}, lambda: Points({}))])
     # Loggers call their JSON lines eval.log.
     if kind is Format.JSON or (kind is None and re.match(r"[\s\[]*\{", text)):
         return json_contents(text, source, reading)
@@ -189,6 +192,9 @@ def _points_of(runs: Mapping[RunKey, _Run]) -> dict[RunKey, Points]:
             points[key] = run.points()
         except InputError as error:
             errors[key] = error
+    if points:
+        points |= {key: Points({}) for key, error in errors.items() if isinstance(error, NoReturnsError)}
+    errors = {key: error for key, error in errors.items() if key not in points}
     for key, first in errors.items():
         for axis in ("task", "method"):
             names = [{getattr(each, axis) for each in keys} for keys in (errors, runs)]
@@ -220,11 +226,11 @@ def _about_text_seeds(runs: Sequence[tuple[RunKey, _Run]]) -> Iterator[str]:
         yield f"Seeds that are text were given numbers: {some(list(pairs), 4)}."
 
 
-def _about_points(runs: Mapping[RunKey, _Run]) -> Iterator[str]:
+def _about_points(runs: Mapping[RunKey, _Run], read: Mapping[RunKey, Points]) -> Iterator[str]:
     blank: Counter[str] = Counter()
     files: dict[str, dict[str, None]] = defaultdict(dict)
-    for run in runs.values():
-        name, points = run.source.shown, run.points()
+    for key, run in runs.items():
+        name, points = run.source.shown, read[key]
         blank[name] += points.blank
         for remark in points.remarks:
             files[remark][name] = None

@@ -19,6 +19,10 @@ NEAR_STEPS = 100
 """No two episodes of one simulator end this close together, even in agent steps at a repeat of 8."""
 
 
+class NoReturnsError(InputError):
+    """Beside runs that have returns, this one ended before its first evaluation."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A file, and what its path says."""

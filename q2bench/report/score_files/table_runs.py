@@ -12,8 +12,8 @@ import numpy as np
 from q2bench.config import RunKey
 from q2bench.errors import InputError, located
 from q2bench.report.score_files import numbers, wide
+from q2bench.report.score_files.agent_steps import Row, steps_of_an_episode
 from q2bench.report.score_files.logged import (
-    IN_MILLIONS,
     MISSING,
     Contents,
     Fault,
@@ -25,19 +25,14 @@ from q2bench.report.score_files.logged import (
 from q2bench.report.score_files.naming import task_of, tidy
 from q2bench.report.score_files.options import Reading
 from q2bench.report.score_files.spellings import (
-    EPISODE_COUNT,
-    EPISODE_LENGTH,
-    FRAMES,
     NAMING_ROLES,
     bare,
     columns_by_role,
-    columns_like,
     is_known_task,
     seed_number,
 )
 from q2bench.report.score_files.table import Table
 from q2bench.report.text import some
-from q2bench.tasks import EPISODE_STEPS
 
 
 @dataclass(frozen=True)
@@ -118,7 +113,7 @@ class _Reader:
         for cells, found in runs.items():
             rows = _Rows(view, roles, {**view.names, **dict(zip(naming, cells, strict=True))}, sorted(found))
             self.runs.append(rows)
-            place = f", column '{view.run.name}'" if view.run else f":{rows.lines[0]}"
+            place = f":{rows.lines[0]}" + (f", column '{view.run.name}'" if view.run else "")
             contents.runs.append(LoggedRun(f"{self.table.path}{place}", rows.names, partial(self._points, rows)))
         if "seed" in roles:
             self._refuse_run_names(roles, {cells[-1] for cells in runs})
@@ -145,7 +140,9 @@ class _Reader:
 
     def _refuse_twins(self, view: _View, role: str, indices: list[int], lines: list[int]) -> None:
         rows = self.table.rows
-        if any(rows[line][other] != rows[line][indices[0]] for other in indices[1:] for line in lines):
+        pairs = {(rows[line][indices[0]], rows[line][other]) for other in indices[1:] for line in lines}
+        read = partial(tidy, role) if role in NAMING_ROLES else str
+        if any(read(one) != read(other) for one, other in pairs):
             names = [view.header[view.indices.index(index)] for index in indices]
             remedy = f"Choose with --column {role}=NAME" if len(set(names)) > 1 else "Rename one"
             remedy += ", the one that counts simulator steps" * (role == "step" and len(set(names)) > 1)
@@ -179,8 +176,9 @@ class _Reader:
         lines = self._scored_lines(rows)
         for role in roles.keys() - NAMING_ROLES:
             self._refuse_twins(view, role, roles[role], lines)
-        mark, remarks = self._mark(rows)
-        read = {column.role: self._numbers(column, lines, mark) for column in self._columns(rows)}
+        columns = self._columns(rows, lines)
+        mark, remarks = (self.reading.decimal, ()) if self.reading.decimal else self._decimal_mark.of_run(columns)
+        read = {column.role: column.values(mark) for column in columns}
         steps = read.get("step", [*self.reading.steps] * len(lines))
         remarks += self._about_bounds(rows, lines)
         episode_steps = self._episode_steps(rows, lines, steps, mark)
@@ -213,61 +211,21 @@ class _Reader:
         blank = set.intersection(*missing)
         return [line for line in rows.lines if line not in blank]
 
-    def _columns(self, rows: _Rows) -> list[numbers.Column]:
-        cells = [self.table.rows[line] for line in self._scored_lines(rows)]
-        bounded = is_known_task(task_of({**self.source.defaults, **rows.names, **self.source.names}))
-        columns = [numbers.Column("return", [row[rows.roles["return"][0]] for row in cells], bounded)]
-        if step_name := rows.column_name("step"):
-            steps = [row[rows.roles["step"][0]] for row in cells]
-            columns.insert(0, numbers.Column("step", steps, False, self.reading.unit_of(step_name)))
-        return columns
+    def _columns(self, rows: _Rows, lines: list[int]) -> list[numbers.Column]:
+        def cells(role: str) -> dict[int, str]:
+            index = rows.roles[role][0]
+            return {line: self.table.rows[line][index] for line in lines}
 
-    def _numbers(self, column: numbers.Column, lines: list[int], mark: str) -> list[float]:
-        values = []
-        for line, cell in zip(lines, column.cells, strict=True):
-            if (value := column.read(cell, mark)) is None:
-                wanted = "a whole number from 0 up" if column.role == "step" else "a number"
-                remedy = "Correct it, or remove the row."
-                if any(column.read(cell, other) is not None for other in numbers.MARKS):
-                    wanted += f" with '{mark}' as the decimal mark"
-                elif column.role == "step":
-                    remedy += f" Or name another column with --column step=NAME. {IN_MILLIONS}"
-                raise InputError(
-                    f"{self.table.path}:{line}: the {column.role} is '{cell}', which is not {wanted}. {remedy}"
-                )
-            values.append(value)
-        return values
+        bounded = is_known_task(task_of({**self.source.defaults, **rows.names, **self.source.names}))
+        returns = numbers.Column(self.table.path, "return", cells("return"), bounded)
+        if not (step_name := rows.column_name("step")):
+            return [returns]
+        return [numbers.Column(self.table.path, "step", cells("step"), unit=self.reading.unit_of(step_name)), returns]
 
     @cached_property
-    def _marks_of_file(self) -> tuple[list[str], list[str]]:
-        """Those that fit its cells, and of two the ones that also keep its returns possible."""
-        columns = [column for rows in self.runs for column in self._columns(rows)]
-        marks = numbers.fitting_marks(columns)
-        return marks, [mark for mark in marks if len(marks) == 1 or numbers.is_possible(columns, mark)]
-
-    def _mark(self, rows: _Rows) -> tuple[str, tuple[str, ...]]:
-        if self.reading.decimal:
-            return self.reading.decimal, ()
-        fitting, possible = self._marks_of_file
-        # Where the file's cells disagree, the fault may lie in a run that was not chosen.
-        marks = fitting or numbers.fitting_marks(self._columns(rows)) or ["."]
-        if len(marks) == 1:
-            return marks[0], ()
-        columns = self._columns(rows)
-        if possible == ["."]:
-            return ".", ()
-        if possible == [","] and not any("," in cell for each in columns if each.role == "step" for cell in each.cells):
-            return ",", ("Commas are read as decimal marks, or returns would pass 1000 (--decimal . overrules this)",)
-        for column in columns:
-            for line, cell in zip(self._scored_lines(rows), column.cells, strict=True):
-                one, other = (column.read(cell, mark) for mark in marks)
-                by_rule = possible != [","] and numbers.point_is_the_rule(cell, column, self.table.separator)
-                if one != other and None not in (one, other) and not by_rule:
-                    raise InputError(
-                        f"{self.table.path}:{line}: the {column.role} '{cell}' could be {one:.10g} or {other:.10g}. "
-                        "Add `--decimal .` for the first, or `--decimal ,` for the second."
-                    )
-        return ".", ()
+    def _decimal_mark(self) -> numbers.DecimalMark:
+        columns = [column for rows in self.runs for column in self._columns(rows, self._scored_lines(rows))]
+        return numbers.DecimalMark(columns, self.table.separator)
 
     def _about_bounds(self, rows: _Rows, lines: list[int]) -> tuple[str, ...]:
         run, metric = rows.view.run, rows.column_name("return") or ""
@@ -284,22 +242,12 @@ class _Reader:
         return ("Some returns are means of several, since __MIN and __MAX differ. Check that runs were not grouped",)
 
     def _episode_steps(self, rows: _Rows, lines: list[int], steps: list[float], mark: str) -> float | None:
-        """From a count of frames or of episodes beside the steps, or else from an episode's length."""
         if not lines or "step" not in rows.roles:
             return None
-
-        def value(index: int, at: int) -> float:
-            found = numbers.number(self.table.rows[lines[at]][rows.view.indices[index]], mark)
-            return math.nan if found is None else found
-
-        first, last = steps.index(min(steps)), steps.index(max(steps))
-        for index in columns_like(FRAMES, rows.view.header):
-            if value(index, last) > steps[last]:
-                return EPISODE_STEPS * steps[last] / value(index, last)
-        for index in columns_like(EPISODE_COUNT, rows.view.header):
-            start, counted = (steps[first], value(index, first)) if first != last else (0, 0)
-            if value(index, last) > counted and rows.view.indices[index] not in rows.roles["step"]:
-                return (steps[last] - start) / (value(index, last) - counted)
-        # Some projects log the length in simulator steps beside agent steps, so only a short one shows anything.
-        lengths = [value(index, last) for index in columns_like(EPISODE_LENGTH, rows.view.header)]
-        return next((length for length in lengths if 0 < length < EPISODE_STEPS), None)
+        view, points = rows.view, []
+        beside = {name: at for name, at in zip(view.header, view.indices, strict=True) if at not in rows.roles["step"]}
+        for step in (min(steps), max(steps)):
+            cells = self.table.rows[lines[steps.index(step)]]
+            values = {name: numbers.number(cells[index], mark) for name, index in beside.items()}
+            points.append(Row(step, {name: math.nan if value is None else value for name, value in values.items()}))
+        return steps_of_an_episode(*points)

@@ -12,6 +12,7 @@ from q2bench.errors import InputError
 from q2bench.report.score_files.logged import (
     Contents,
     LoggedRun,
+    NoReturnsError,
     Points,
     Source,
     points_of_episodes,
@@ -44,7 +45,7 @@ def _points(where: str, paths: list[Path], chosen: str | None) -> Points:
     remarks = ["Cut short or damaged, and read as far as it goes"] * any(cut for _, _, cut in files)
     if len(found) != 1:
         cause = f"it has no scalar '{chosen}'" if chosen and not found else "it is not clear which scalar is the return"
-        raise InputError(
+        raise (InputError if found else NoReturnsError)(
             f"{where}: {cause}{', and it is cut short or damaged' if remarks else ''}. Name one with --column "
             f"return=TAG, from: {some(tags, TAGS_SHOWN) or 'none'}."
         )

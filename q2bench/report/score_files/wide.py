@@ -55,6 +55,9 @@ def run_columns(header: Sequence[str], reading: Reading) -> list[RunColumns]:
         runs = [index for index, name in free.items() if reading.run_names.names_in(name.split("/")) is not None]
     else:
         runs = [index for index, name in free.items() if SEED_IN_NAME.search(name)]
+    # Beside `return_seed0`, `length_seed0` is no run.
+    if not reading.run_names:
+        runs = [index for index in runs if _names_the_return(header[index])] or runs
     if not runs and "step" in roles and "return" not in roles:
         numbered = {index: LAST_NUMBER.sub("", name) for index, name in free.items() if LAST_NUMBER.search(name)}
         all_in_series = len(numbered) == len(free) and 1 not in Counter(numbered.values()).values()
@@ -127,6 +130,10 @@ def _exported(header: Sequence[str], reading: Reading) -> list[RunColumns]:
 def _may_be_a_run(name: str) -> bool:
     last_word = re.split(r"[\W_]+", name.casefold().rstrip(")]"))[-1]
     return not SUMMARY.fullmatch(last_word) and not _BESIDE_RUNS.fullmatch(bare(name))
+
+
+def _names_the_return(name: str) -> bool:
+    return bool(COLUMNS["return"].fullmatch(bare(SEED_IN_NAME.sub("", name))))
 
 
 def _parsed(text: str) -> dict[str, str]:
