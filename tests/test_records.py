@@ -1,6 +1,8 @@
 """Reading `run.h5`."""
 
 import json
+import subprocess
+import sys
 
 import h5py
 import pytest
@@ -20,6 +22,14 @@ def test_a_record_that_is_open_elsewhere_is_read(mode):
         assert [run["state"] for run in json.loads(command("status", "--json"))] == ["finished"]
     assert "damaged" not in notes_of(report).lower()
     assert len(report.scalars["q"]) == 1
+
+
+def test_a_record_that_another_process_holds_for_writing_is_read():
+    path = put("sac", TASKS[0], 0, [10, 20, 30])
+    hold = "import sys, h5py; file = h5py.File(sys.argv[1], 'r+'); print(flush=True); sys.stdin.read()"
+    with subprocess.Popen([sys.executable, "-c", hold, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        assert load_results("results")["return"].tolist() == [10, 20, 30]
 
 
 def test_a_record_that_the_system_withholds_is_not_called_damaged():

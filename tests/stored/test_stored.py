@@ -10,12 +10,14 @@ import pandas as pd
 import pytest
 import torch
 
+from q2bench import load_results
 from q2bench.analysis.agents import load_agent
 from q2bench.analysis.saved import find_runs
 from q2bench.clips.store import open_clip_set
 from q2bench.errors import InputError
 from q2bench.results import read_plan, read_record
 from q2bench.suite.resolve import load_suite
+from q2bench.suite.stored import StoredSuite
 from q2bench.training.evaluation import Evaluator
 from tests.helpers import numbers_of, train_here
 from tests.records import command
@@ -44,6 +46,14 @@ def test_the_runs_count_as_done_and_give_the_same_scores():
     assert "2 runs, 0 to train, 2 done" in command("run", "sample.yaml", "--dry-run")
     command("report", "results", "--reps", 100)
     pd.testing.assert_frame_equal(pd.read_csv("report/sample/scores.csv"), pd.read_csv("scores.csv"))
+
+
+def test_they_give_the_same_scores_once_run_has_stored_their_suite():
+    earlier = load_results("results")
+    assert "cars -> cars:held-out" in set(earlier.background)
+    assert "evaluate" not in command("run", "sample.yaml")
+    assert StoredSuite.read(SUITE).keys == load_suite("sample.yaml").all_keys
+    pd.testing.assert_frame_equal(load_results("results"), earlier)
 
 
 def test_the_agents_play_as_they_did():
