@@ -93,6 +93,14 @@ def test_a_layout_names_what_it_does_not_fit_and_never_pools_two_runs():
     assert "both hold the run cheetah-run/clean/rad/seed-0" in refusal(line)
 
 
+@pytest.mark.parametrize("layout", ["{task}/{method}/{seed}/eval.csv", "{method}/{task}/{seed}", "{task}/{seed}/*.csv"])
+def test_a_mistaken_layout_is_refused_with_the_right_one(layout):
+    for seed, final in enumerate(FINALS):
+        save_run(f"logs/rad/cheetah_run/{seed}/eval.csv", {8000: final})
+    advice = refusal(f"logs --layout {layout}").partition("fits no file")[2]
+    assert reported(f"logs {advised('--layout', advice)}")[0] == RIGHT
+
+
 def test_a_broken_file_of_a_run_that_was_not_chosen_stops_nothing():
     for seed, final in enumerate(FINALS):
         save_run(f"logs/rad/cheetah_run_{seed}.csv", {8000: final})

@@ -103,7 +103,7 @@ class Discovery:
                 by_folder = layout.parts[-1].roles and not re.search("tfevents|events|npz", layout.parts[-1].text)
                 places = [file.parent.parts] if by_folder else places
             for parts in places:
-                if (names := layout.names_in(parts)) is not None:
+                if (names := layout.names_in(parts)) is not None and not _is_misread(names):
                     self._fitted.add(layout.text)
                     return _source(file, names, layout, parts)
         return None
@@ -122,6 +122,13 @@ class Discovery:
         ]
         if misfits := [_short(file) for file in alike if file not in fitted]:
             self.remarks.append(f"Left out, since --layout does not fit them: {some(misfits)}.")
+
+
+def _is_misread(names: dict[str, str]) -> bool:
+    """A layout whose fields are swapped, or that lacks the file's name, fits only by accident."""
+    if any(Format.of(Path(name)) for name in names.values()):
+        return True
+    return is_known_task(names.get("method", "")) and not is_known_task(names.get("task", ""))
 
 
 def _may_hold_scores(file: Path) -> bool:
