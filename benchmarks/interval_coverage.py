@@ -16,9 +16,9 @@ from q2bench.report.intervals import Intervals
 from q2bench.report.statistics import AGGREGATES
 
 SEEDS = (3, 5, 10)
-METHODS = (2, 3, 5, 7, 10)
+METHODS = (2, 5, 10)
 REPS = 2000
-TASK_MEANS = {1: np.array([0.6]), 8: np.linspace(0.2, 0.9, 8)}
+TASK_MEANS = {1: np.array([0.6]), 2: np.array([0.2, 0.9]), 8: np.linspace(0.2, 0.9, 8)}
 DEVIATION, ADVANTAGE = 0.1, 0.05
 FAILURE_RATES = (0, 0.2, 0.4)
 RUNS_FOR_THE_TRUTH = 200_000
@@ -78,10 +78,15 @@ def both_coverages(world: World, experiments: int) -> dict[str, str]:
     return {name: f"{100 * share:.1f} ({100 * percentile[name]:.0f})" for name, share in corrected.items()}
 
 
+def false_alarms(world: World, experiments: int) -> dict[str, str]:
+    """A grid of more methods takes longer, and gets fewer experiments."""
+    return {f"{n} methods": f"{100 * told_apart(world, n, 4 * experiments // n):.1f}" for n in METHODS}
+
+
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 4000
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
     worlds = [World(*each) for each in product(FAILURE_RATES, TASK_MEANS, SEEDS)]
     print("Coverage in percent: corrected (percentile)\n")
     print_table((world, both_coverages(world, count)) for world in worlds)
     print("How often any pair of equal methods is resolved, in percent\n")
-    print_table((w, {f"{n} methods": f"{100 * told_apart(w, n, count // 2):.1f}" for n in METHODS}) for w in worlds)
+    print_table((world, false_alarms(world, count)) for world in worlds)

@@ -18,8 +18,8 @@ from q2bench.report.intervals import Intervals
 from q2bench.report.statistics import Estimate
 
 FEWEST_SEEDS = 3
-# Of the 5%, what is left over allows for standard errors that are themselves approximate.
-INTERVALS_ERROR_RATE, RANKS_ERROR_RATE = 0.04, 0.002
+# Of the 5%, what is left over allows for standard errors that are too small, as they can be where runs fail.
+INTERVALS_ERROR_RATE, RANKS_ERROR_RATE = 0.025, 0.002
 POWER = 0.8
 SEED_COUNTS = np.array([*range(FEWEST_SEEDS, 11), 12, 15, 20, 25, 30, 40, 50, 60, 80, 100, 150, 200, 300, 500])
 
@@ -71,6 +71,8 @@ def differences(tables: Mapping[str, np.ndarray], reps: int, intervals: Interval
             may_be_luck = _ranks_allow_luck(tables[x], tables[y], len(pairs))
             margin = np.maximum(spread.margin(len(pairs)), pooled * may_be_luck)
             difference = _judged(value, margin, spread, min(len(tables[x]), len(tables[y])))
+            least, most = statistics.score_range(np.vstack([tables[x], tables[y]]), best=1)
+            difference = difference._replace(iqm=difference.iqm.within(least - most, most - least))
         else:
             difference = Difference(Estimate(value, value * np.nan, value * np.nan), False, np.nan)
         if intervals == Intervals.PERCENTILE:

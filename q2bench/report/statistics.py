@@ -121,7 +121,7 @@ def means(tables: np.ndarray, reps: int, intervals: Intervals = Intervals.PERCEN
     if runs == 1:
         return _without_interval(mean(tables))
     resampled = _draws(runs, tasks, reps, 0).reshape(reps, -1) @ tables.reshape(points, -1).T / (runs * tasks)
-    return _with_interval(mean(tables), resampled, tables, intervals).within(*_range(tables, best))
+    return _with_interval(mean(tables), resampled, tables, intervals).within(*score_range(tables, best))
 
 
 def along(statistic: Batched, tables: np.ndarray, reps: int, intervals: Intervals = Intervals.PERCENTILE) -> Estimate:
@@ -136,7 +136,10 @@ def bootstrap(
     if len(scores) == 1:
         return _without_interval(statistic(scores))
     resampled, influence = statistic(_resampled(scores, reps, 0)), INFLUENCE[statistic](scores)
-    return _with_interval(statistic(scores), resampled, influence, intervals).within(*_range(scores, best))
+    is_full = statistic is iqm and _resamples_vary_fully(scores)
+    return _with_interval(statistic(scores), resampled, influence, intervals, is_full).within(
+        *score_range(scores, best)
+    )
 
 
 def iqm_variance(scores: np.ndarray, reps: int) -> float:
@@ -154,7 +157,7 @@ def iqm_difference(
     if intervals == Intervals.PERCENTILE:  # The only kind that takes tables of two lengths.
         return Estimate(iqm(x) - iqm(y), *np.quantile(resampled, TAILS))
     influence = winsorised(x) - winsorised(y) if paired else np.hstack([winsorised(x), winsorised(y)])
-    return _with_interval(iqm(x) - iqm(y), resampled, influence, intervals)
+    return _with_interval(iqm(x) - iqm(y), resampled, influence, intervals, _resamples_vary_fully(x))
 
 
 def improvement(x: np.ndarray, y: np.ndarray, reps: int, intervals: Intervals = Intervals.PERCENTILE) -> Estimate:
@@ -174,12 +177,19 @@ def degrees_of_freedom(influence: np.ndarray) -> np.ndarray:
     return (influence.shape[-2] - 1) * variances.sum(-1) ** 2 / (variances**2).sum(-1)
 
 
-def _with_interval(value: np.ndarray, resampled: np.ndarray, influence: np.ndarray, intervals: Intervals) -> Estimate:
+def _resamples_vary_fully(scores: np.ndarray) -> bool:
+    """On one task, resamples draw its extreme runs into the middle half, which makes up for the variance they miss."""
+    return scores.shape[1] == 1 and _middle_half(scores).size < scores.size
+
+
+def _with_interval(
+    value: np.ndarray, resampled: np.ndarray, influence: np.ndarray, intervals: Intervals, is_full: bool = False
+) -> Estimate:
     low, high = np.quantile(resampled, TAILS, axis=0)
     if intervals == Intervals.PERCENTILE:
         return Estimate(value, low, high)
     runs = influence.shape[-2]
-    stretch = np.sqrt(runs / (runs - 1)) * stdtrit(degrees_of_freedom(influence), TAILS[1])
+    stretch = (1 if is_full else np.sqrt(runs / (runs - 1))) * stdtrit(degrees_of_freedom(influence), TAILS[1])
     below, above = (
         stretch * np.maximum(arm / Z, SHORTEST_ARM * resampled.std(0)) for arm in (value - low, high - value)
     )
@@ -194,7 +204,7 @@ def _share(estimate: Estimate, runs: int, intervals: Intervals) -> Estimate:
     return Estimate(value, low - doubt * (value == 1), high + doubt * (value == 0)).within(0, 1)
 
 
-def _range(scores: np.ndarray, best: float) -> tuple[float, float]:
+def score_range(scores: np.ndarray, best: float) -> tuple[float, float]:
     """A stretched interval stops at 0 and at the best score, unless the scores themselves do not."""
     if scores.min() < 0:
         return -np.inf, np.inf
