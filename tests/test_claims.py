@@ -21,9 +21,9 @@ def comparisons_of(study):
 
 
 def cell(comparison, x, y):
-    if (x, y) not in comparison.iqm_differences:
+    if (x, y) not in comparison.differences:
         return ""
-    text = "{:.3f} ({:.3f} to {:.3f})".format(*comparison.iqm_differences[x, y]).replace("-", "−")
+    text = "{:.3f} ({:.3f} to {:.3f})".format(*comparison.differences[x, y].iqm).replace("-", "−")
     return text if y in comparison.unresolved_from(x) else f"**{text}**"
 
 
