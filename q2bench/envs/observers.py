@@ -9,9 +9,7 @@ from q2bench.clips.store import ClipSet
 from q2bench.config import Background, EnvConfig
 from q2bench.envs.backdrops import Frames, backdrop
 from q2bench.envs.camera import Camera
-
-# The camera follows these bodies, so the floor's pattern is the only sign of their speed.
-KEEPS_FLOOR = ("walker", "hopper", "cheetah")
+from q2bench.envs.scenes import hides_floor
 
 
 class PixelObserver:
@@ -30,8 +28,7 @@ class PixelObserver:
         self._backdrop = None if background.source == "clean" else backdrop(background, config.image_size, clip_sets)
         self._frames: Frames | None = None
         if self._backdrop:
-            floor = background.floor
-            self._camera.clear_the_view(hide_floor=domain not in KEEPS_FLOOR if floor == "auto" else floor == "replace")
+            self._camera.clear_the_view(hides_floor(domain, background.floor))
 
     def reset(self, rng: np.random.Generator) -> None:
         self._frames = self._backdrop(rng) if self._backdrop else None

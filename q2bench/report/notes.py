@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from q2bench.config import RunKey, Settings
+from q2bench.config import Background, EnvConfig, RunKey, Settings
+from q2bench.envs.scenes import Scene, scene_warnings
 from q2bench.names import counted
 from q2bench.report import diagnostics
 from q2bench.report.comparison import Sample
@@ -67,6 +68,7 @@ def about_suite(suite: SuiteResults, default_step: int | None, labels: Labels) -
     if default_step is not None and default_step < longest:
         yield f"Runs go to step {longest:,}, but step {default_step:,} is the latest that is comparable."
     yield from _differing_settings(suite, labels)
+    yield from scene_warnings(scene for record in suite.records.values() for scene in _scenes(record))
     yield from suite.remarks
     yield from _external_scores(suite, labels)
 
@@ -138,6 +140,18 @@ def _differing_settings(suite: SuiteResults, labels: Labels) -> Iterator[str]:
         return
     for (method, other), differences in found.items():
         yield f"{labels[method]} was not set up as {labels[other]} was: {'; '.join(differences.values())}."
+
+
+def _scenes(record: Record) -> list[Scene]:
+    """Only the settings that decide a scene are read, so that a later release's further ones do no harm."""
+    env = EnvConfig(**{name: record.config["env"][name] for name in ("observation", "image_size", "camera")})
+    backgrounds = {name: scores.background for name, scores in record.eval_on.items() if scores.step}
+    backgrounds[record.key.background] = record.config["background_options"]
+    return [
+        Scene(record.key.task, env, Background(name=name, source=options["source"], floor=options.get("floor", "auto")))
+        for name, options in backgrounds.items()
+        if options
+    ]
 
 
 def _external_scores(suite: SuiteResults, labels: Labels) -> Iterator[str]:
