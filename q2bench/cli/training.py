@@ -9,6 +9,7 @@ from q2bench.campaign.scheduler import Stop, stop_on_signals
 from q2bench.cli.console import Exit, say
 from q2bench.cli.scores_due import tell_of_scores_due
 from q2bench.cli.watchers import Watcher, watch
+from q2bench.envs.scenes import scene_warnings, scenes_of
 from q2bench.names import counted
 from q2bench.training.process import Machine
 
@@ -22,6 +23,8 @@ def print_totals(campaign: Campaign) -> None:
         say(f"Trained anew, with the earlier run kept in {campaign.folder / '.superseded'}: {kinds}.", "yellow")
     if campaign.blocked:
         say(f"{counted(len(campaign.blocked), 'run')} can be trained only with --overwrite.", "yellow")
+    for warning in scene_warnings(scene for run in campaign.to_train for scene in scenes_of(run.spec)):
+        say(warning, "yellow")
 
 
 def set_up(campaign: Campaign) -> None:
