@@ -9,7 +9,7 @@ from q2bench.report.differences import FEWEST_SEEDS
 from q2bench.report.intervals import Intervals
 from q2bench.report.text import some
 
-RUNS_TO_SEE_FAILURES = 20
+RUNS_TO_SEE_FAILURES = 24
 SEEDS_FOR_PERCENTILES = 20
 # A run has failed if it scores under this share of the best run on its task, and this far below it.
 FAILED_SHARE, FAILED_GAP = 0.25, 0.3
