@@ -68,6 +68,9 @@ def _describe(prepared: "Prepared") -> None:
         say(f"{name}: {counted(length, 'frame')}{remark}")
     for clip in prepared.skipped:
         say(f"Skipped {clip.name}: {clip.cause}.", "yellow")
+    if masks := [source.name for source in prepared.masks]:
+        named = ", ".join(masks[:CLIPS_LISTED]) + (", …" if len(masks) > CLIPS_LISTED else "")
+        say(f"Left out {counted(len(masks), 'folder')} of label masks: {named}.", "yellow")
     if prepared.annotated:
         say(f"The annotations give {counted(prepared.annotated, 'clip')} that label; found {prepared.found:,}.")
     frames, skipped = prepared.clips.frames, f" ({len(prepared.skipped):,} skipped)" if prepared.skipped else ""

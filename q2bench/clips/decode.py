@@ -13,7 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from q2bench.clips.containers import ends_in_zeros, is_cut_short
+from q2bench.clips.endings import ends_in_zeros, is_cut_short
 from q2bench.clips.sources import ClipSource, is_frame
 from q2bench.clips.store import DecodedClip
 
@@ -85,9 +85,10 @@ def _video(path: Path) -> Frames:
             raise UnusableError("it is an unfinished download")
         if not file.read(1):
             raise UnusableError("the file is empty")
-        if is_cut_short(file):
-            raise UnusableError("it is cut short, as by an unfinished download")
         is_padded = ends_in_zeros(file)
+        cut_short = f"it is cut short{' and ends in zeros' if is_padded else ''}, as by an unfinished download"
+        if is_cut_short(path):
+            raise UnusableError(cut_short)
         file.seek(0)
         # Given a stream, FFmpeg cannot take a name with a colon for a protocol. Clips run in parallel, so one thread.
         capture = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])  # type: ignore[call-overload]
@@ -103,7 +104,7 @@ def _video(path: Path) -> Frames:
             if any(capture.grab() for _ in range(READS_AFTER_THE_END)):
                 raise UnusableError(f"it is damaged at frame {length + 1:,}")
             if is_padded and length < capture.get(cv2.CAP_PROP_FRAME_COUNT):
-                raise UnusableError("it is cut short and ends in zeros, as by an unfinished download")
+                raise UnusableError(cut_short)
             if not length:
                 raise UnusableError("it opens but gives no frame; OpenCV may lack its codec, so convert it to H.264")
         finally:

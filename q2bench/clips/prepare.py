@@ -5,7 +5,7 @@ import shutil
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from q2bench.clips.annotations import read_annotations
 from q2bench.clips.contact_sheet import write_contact_sheet
 from q2bench.clips.decode import SkippedClip, decode
+from q2bench.clips.masks import without_masks
 from q2bench.clips.sources import MAX_CLIPS, ClipSource, find_sources, folder_name
 from q2bench.clips.store import ClipSet, DecodedClip, clip_set_path, open_clip_set, write_clip_set
 from q2bench.config import BUILT_IN_BACKGROUNDS
@@ -40,6 +41,8 @@ class Prepared:
     """How many clips the annotations give the label, of which the folder may hold fewer."""
     earlier: Path | None
     """Where a different set of the same name has gone."""
+    masks: Sequence[ClipSource] = ()
+    """Folders of label masks, which were left out."""
 
 
 def prepare_clip_set(
@@ -60,7 +63,12 @@ def prepare_clip_set(
     if annotations and not label:
         raise InputError('--annotations needs the class to take. Add one, such as --label "driving car".')
     annotated = read_annotations(annotations, label) if annotations and label else None
-    sources = find_sources(videos, label, annotated)
+    sources, masks = without_masks(find_sources(videos, label, annotated))
+    if not sources:
+        raise InputError(
+            f"{videos} holds only label masks, such as {masks[0].name}. Give the folder of the data set's pictures, "
+            "such as JPEGImages. If these are clips, rename the folder that calls them labels."
+        )
     name = _clip_set_name(name, videos)
     wanted = min(max_clips or len(sources), len(sources))
     if wanted > MAX_CLIPS:
@@ -85,7 +93,7 @@ def prepare_clip_set(
         path = draft.replace(clip_set_path(out, name))
         sheet = draft.with_suffix(".png").replace(path.with_suffix(".png"))
     listed = len(annotated) if annotated else None
-    return Prepared(name, path, sheet, training, unseen, skipped, len(sources), listed, earlier)
+    return Prepared(name, path, sheet, training, unseen, skipped, len(sources), listed, earlier, masks)
 
 
 def _clip_set_name(given: str | None, videos: Path) -> str:
