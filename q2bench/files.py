@@ -10,6 +10,11 @@ from pathlib import Path
 PROBE_BYTES = 2**20
 
 
+def cache_folder() -> Path:
+    """For what is slow to make and safe to delete."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "q2bench").absolute()
+
+
 def files_below(root: Path) -> list[Path]:
     """In the order of their names. Links to folders are followed, once each; hidden names are passed over."""
     files, visited = [], set()

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from q2bench.agent.augment import random_shift
 from q2bench.agent.sac import Backbone, squashed_sample
+from q2bench.agent.transfer import upload
 from q2bench.config import AgentConfig
 from q2bench.methods.base import Method, Objective
 from q2bench.methods.batch import Batch, Transitions
@@ -88,7 +89,8 @@ class Agent(nn.Module):
     def act(self, observations: np.ndarray, explore: bool) -> np.ndarray:
         """For each observation a sampled action, or the mean one, which draws nothing from any random stream."""
         noise = [self._noise(len(observations))] if explore else []
-        return self.policy(torch.as_tensor(observations, device=self.device), *noise).to("cpu", copy=True).numpy()
+        actions = self.policy(upload(torch.as_tensor(observations), self.device), *noise)
+        return actions.to("cpu", copy=True).numpy()  # The one time in an agent step that the CPU waits for a GPU.
 
     @torch.no_grad()
     def policy(self, observations: Tensor, noise: Tensor | None = None) -> Tensor:
@@ -98,11 +100,13 @@ class Agent(nn.Module):
     def update(self, transitions: Transitions) -> Scalars:
         """Returns scalars that stay on the device, and are valid until the next update."""
         self.updates += 1
-        due = Due(
-            objectives=tuple(o.name for o in self.objectives if self.updates % o.every == 0),
-            targets=tuple(target for target in self.targets if self.updates % target.every == 0),
+        return self.learn(self.due(self.updates), *self.draw(transitions))
+
+    def due(self, update: int) -> Due:
+        return Due(
+            objectives=tuple(o.name for o in self.objectives if update % o.every == 0),
+            targets=tuple(target for target in self.targets if update % target.every == 0),
         )
-        return self.learn(due, *self.draw(transitions))
 
     def draw(self, transitions: Transitions) -> tuple[Tensor, ...]:
         """An update's inputs: the transitions, shifted if that is on, and SAC's noise at o and at o′."""

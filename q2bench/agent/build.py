@@ -6,6 +6,7 @@ import torch
 
 from q2bench.agent.agent import Agent
 from q2bench.agent.graphs import GraphedAgent
+from q2bench.agent.native import NativeAgent
 from q2bench.agent.sac import Backbone
 from q2bench.config import RunSpec
 from q2bench.files import written_aside
@@ -17,9 +18,17 @@ AGENT_FORMAT_VERSION = 1
 
 
 def build_agent(
-    spec: RunSpec, observation_shape: tuple[int, ...], action_dim: int, device: torch.device, graphs: bool = False
+    spec: RunSpec,
+    observation_shape: tuple[int, ...],
+    action_dim: int,
+    device: torch.device,
+    graphs: bool = False,
+    native: bool = False,
 ) -> Agent:
-    """Weights are drawn on the CPU, so that a seed gives the same ones on every device."""
+    """Weights are drawn on the CPU, so that a seed gives the same ones on every device.
+
+    `graphs` asks for a GPU's compiled path, and `native` for a CPU's.
+    """
     config, seed = spec.settings.agent, spec.key.seed
     setup = Setup(observation_shape, action_dim, config.latent_dim, config.discount, spec.settings.env.action_repeat)
     method_class = registry.load(spec.code)
@@ -34,8 +43,12 @@ def build_agent(
     if device.type == "cuda":
         # Left alone, cuDNN would run convolutions in TF32.
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = config.tf32
-    kind = GraphedAgent if graphs and (spec.code.use in registry.BUILT_INS or method.capturable) else Agent
-    return kind(backbone.to(device), method.to(device), config, generator)
+    kind = GraphedAgent if graphs else NativeAgent if native else Agent
+    return (kind if may_be_compiled(spec) else Agent)(backbone.to(device), method.to(device), config, generator)
+
+
+def may_be_compiled(spec: RunSpec) -> bool:
+    return spec.code.use in registry.BUILT_INS or registry.load(spec.code).capturable
 
 
 def save_agent(agent: Agent, spec: RunSpec, path: Path) -> None:

@@ -1,0 +1,105 @@
+"""A function of tensors as one native library, which is compiled once for a machine and kept in the cache."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor, fx
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from q2bench.agent.rewrites import REWRITES
+from q2bench.files import cache_folder, written_aside
+from q2bench.processor import processor
+
+OPTIONS = {
+    # The wrapper only calls kernels, yet optimising it would take a third of the time to compile.
+    "aot_inductor.compile_wrapper_opt_level": "O0",
+}
+
+
+class Program:
+    """`function(*inputs)`, which may read and change `state`. Making the program changes nothing.
+
+    Its file is named after the traced operations, so no edit of any code or setting can meet a stale one.
+    """
+
+    def __init__(self, function: Callable[..., Tensor], state: Sequence[Tensor], inputs: Sequence[Tensor]) -> None:
+        graph = _trace(function, state, [tensor.contiguous() for tensor in inputs])
+        self._state = [tensor.detach() for tensor in _keep_used(graph, state)]
+        self._draws = _hoist_random_draws(graph)
+        graph.recompile()
+        with torch.random.fork_rng([]):
+            arguments = self._arguments(inputs)
+        self.file = cache_folder() / "programs" / f"{_digest(graph, arguments)}.pt2"
+        if not self.file.exists():
+            _compile(graph, arguments, self.file)
+        self._library = torch._inductor.aoti_load_package(str(self.file), run_single_threaded=True).loader
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        return self._library.run(self._arguments(inputs))[0]
+
+    def _arguments(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        return [*self._state, *(tensor.contiguous() for tensor in inputs), *(draw() for draw in self._draws)]
+
+
+def _trace(function: Callable[..., Tensor], state: Sequence[Tensor], inputs: Sequence[Tensor]) -> fx.GraphModule:
+    """Forward and backward passes alike, as a flat graph. Tracing runs the function, so its effects are undone."""
+    earlier = [tensor.detach().clone() for tensor in state]
+    with torch.random.fork_rng([]):
+        graph = make_fx(lambda *tensors: (function(*tensors[len(state) :]),), REWRITES)(*state, *inputs)
+    for tensor, value in zip(state, earlier, strict=True):
+        tensor.detach().copy_(value)
+    return graph
+
+
+def _keep_used(graph: fx.GraphModule, state: Sequence[Tensor]) -> list[Tensor]:
+    used = []
+    for placeholder, tensor in zip(graph.graph.find_nodes(op="placeholder"), state, strict=False):
+        if placeholder.users:
+            used.append(tensor)
+        else:
+            graph.graph.erase_node(placeholder)
+    return used
+
+
+def _hoist_random_draws(graph: fx.GraphModule) -> list[Callable[[], Tensor]]:
+    """Make each draw an input. The compiler would reorder them, and so give a seed other noise than eagerly."""
+    draws: list[Callable[[], Tensor]] = []
+    for node in list(graph.graph.nodes):
+        if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
+            continue
+        if node.all_input_nodes and not node.target._schema.name.endswith("_like"):
+            continue  # It depends on values, so it stays, with torch's own generator.
+        arguments = fx.map_arg(node.args, lambda like: _empty_like(like.meta["val"]))
+        draws.append(partial(node.target, *arguments, **node.kwargs))
+        with graph.graph.inserting_after(graph.graph.find_nodes(op="placeholder")[-1]):
+            node.replace_all_uses_with(graph.graph.placeholder(f"draw_{len(draws)}"))
+        graph.graph.erase_node(node)
+    return draws
+
+
+def _empty_like(traced: Tensor) -> Tensor:
+    return torch.empty_strided(traced.shape, traced.stride(), dtype=traced.dtype)
+
+
+def _digest(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> str:
+    constants = [getattr(graph, node.target).tolist() for node in graph.graph.find_nodes(op="get_attr")]
+    layouts = [(tensor.shape, tensor.stride(), tensor.dtype) for tensor in arguments]
+    facts = graph.code, constants, layouts, OPTIONS, torch.__version__, torch.get_num_threads(), processor()
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+@torch.no_grad()
+def _compile(graph: fx.GraphModule, arguments: Sequence[Tensor], file: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng([]):
+        package = Path(folder, "program.pt2")
+        torch._inductor.aoti_compile_and_package(
+            torch.export.export(graph, tuple(arguments), strict=False),
+            package_path=str(package),
+            inductor_configs={"fallback_random": True, **OPTIONS},
+        )
+        with written_aside(file) as draft:
+            draft.write_bytes(package.read_bytes())
