@@ -1,7 +1,6 @@
 """The agent for a CPU, where Python and needless passes over memory take much of an update."""
 
-from collections.abc import Hashable
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ from q2bench.agent import trunk
 from q2bench.agent.adam import FusableAdam
 from q2bench.agent.agent import Agent, Due, Scalars
 from q2bench.agent.program import Program
-from q2bench.networks import PixelTrunk
 
 
 class CompiledUpdate(NamedTuple):
@@ -24,28 +22,27 @@ class CompiledUpdate(NamedTuple):
 
 
 class NativeAgent(Agent):
-    """Runs each kind of update, from the batch to the targets' step, and each kind of action as one native program."""
+    """Runs each kind of update, from the batch to the targets' step, and exploring, each as one native program."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._policies: dict[Hashable, Program] = {}
+        self._explore: Program | None = None
         self._updates: dict[Due, CompiledUpdate] = {}
-        for module in self.modules():
-            if type(module) is PixelTrunk:
-                module.forward = partial(trunk.features, module)  # type: ignore[method-assign]
 
     @property
     def files(self) -> list[Path]:
         """Of the programs that it has used."""
-        return [program.file for program in (*self._policies.values(), *(u.program for u in self._updates.values()))]
+        return [program.file for program in (self._explore, *(u.program for u in self._updates.values())) if program]
 
     def policy(self, observations: Tensor, noise: Tensor | None = None) -> Tensor:
-        inputs = [observations] if noise is None else [observations, noise]
-        kind = observations.shape, observations.dtype, noise is None
-        if kind not in self._policies:
+        if noise is None or len(observations) > 1:
+            # Eagerly, so that a saved agent earns exactly the scores in its record.
+            return super().policy(observations, noise)
+        if not self._explore:
             weights = [*self.backbone.encoder.trunk.parameters(), *self.backbone.actor.parameters()]
-            self._policies[kind] = Program(super().policy, weights, inputs)
-        return self._policies[kind](*inputs)
+            with trunk.fused(self):
+                self._explore = Program(super().policy, weights, [observations, noise])
+        return self._explore(observations, noise)
 
     def learn(self, due: Due, *inputs: Tensor) -> Scalars:
         if due not in self._updates:
@@ -75,5 +72,6 @@ class NativeAgent(Agent):
             traced.append((adam.rows(steps), list(logged)))
             return torch.stack(list(logged.values()))
 
-        program = Program(learn, [*self.parameters(), *self.buffers(), *adam.moments, adam.corrections], inputs)
+        with trunk.fused(self):
+            program = Program(learn, [*self.parameters(), *self.buffers(), *adam.moments, adam.corrections], inputs)
         return CompiledUpdate(program, *traced[0])

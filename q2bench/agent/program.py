@@ -36,7 +36,8 @@ class Program:
         self.file = cache_folder() / "programs" / f"{_digest(graph, arguments)}.pt2"
         if not self.file.exists():
             _compile(graph, arguments, self.file)
-        self._library = torch._inductor.aoti_load_package(str(self.file), run_single_threaded=True).loader
+        # torch's `aoti_load_package` would first spend seconds on probing the compiler.
+        self._library = torch._C._aoti.AOTIModelPackageLoader(str(self.file), "model", True, 1, -1)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         return self._library.run(self._arguments(inputs))[0]

@@ -3,8 +3,10 @@
 import ctypes
 import hashlib
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import c_double, c_long, c_void_p
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,19 @@ from q2bench.processor import compiler, processor
 SOURCE = Path(__file__).with_suffix(".cpp")
 FLAGS = ("-std=c++17", "-O3", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC")
 REALS = {torch.float32: "float", torch.float64: "double"}
+
+
+@contextmanager
+def fused(agent: nn.Module) -> Iterator[None]:
+    """While this lasts, every pixel trunk of the agent runs on these operators."""
+    trunks = [module for module in agent.modules() if type(module) is PixelTrunk]
+    for trunk in trunks:
+        trunk.forward = partial(features, trunk)  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        for trunk in trunks:
+            del trunk.forward
 
 
 def features(trunk: PixelTrunk, frames: Tensor) -> Tensor:

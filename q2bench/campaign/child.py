@@ -9,13 +9,15 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
+from q2bench.training.failures import describe
 from q2bench.errors import InputError
 
 STALL_SECONDS = 300
@@ -60,7 +62,9 @@ class Child:
             return None
 
     def kill(self) -> None:
-        self.process.kill()
+        if self.process.returncode is None:  # Until it is waited for, its number cannot be another process's.
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)  # With the compilers that it has started.
         # A process that is stuck in a driver cannot die, and must not hold up the others.
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(1)
@@ -81,30 +85,60 @@ class Child:
         return f"it died of {signal.Signals(-code).name}" if code < 0 else f"it ended with status {code}"
 
 
-def ask(question: Callable[[], Answer]) -> Answer:
-    """What a function that needs torch or the simulator returns in a child, or the InputError that it raises there."""
+class ChildError(InputError):
+    """A child crashed, hung or raised, where it was to answer."""
+
+    def __init__(self, cause: str, output: str) -> None:
+        super().__init__(f"torch or the simulator does not work here: {cause}. Its last words:\n{output}")
+        self.cause = cause
+
+
+class Raised(NamedTuple):
+    description: str
+
+
+def ask(
+    question: Callable[[], Answer],
+    seconds: float = START_SECONDS + STALL_SECONDS,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Answer:
+    """What a function that needs torch or the simulator returns in a child, or the InputError that it raises there.
+
+    `while_waiting` is called twice a second, and may raise to give up.
+    """
     with tempfile.TemporaryFile() as output:
         child = Child(partial(_answer, question), output)
         try:
-            if not child.channel.poll(START_SECONDS + STALL_SECONDS):
-                child.kill_as_hung(START_SECONDS + STALL_SECONDS)
-            answer = child.receive()
+            for _ in range(round(2 * seconds)):  # Counted, so that the time for which a job was suspended is not.
+                if child.channel.poll(0.5):
+                    answer = child.receive()
+                    break
+                while_waiting()
+            else:
+                child.kill_as_hung(seconds)
+                answer = None
         finally:
             child.kill()
         if isinstance(answer, InputError):
             raise answer
-        if answer is None:
-            output.seek(0)
-            said = output.read().decode(errors="replace")[-OUTPUT_SHOWN:]
-            raise InputError(f"torch or the simulator does not work here: {child.ending()}. Its last words:\n{said}")
+        if answer is None or isinstance(answer, Raised):
+            raise ChildError(answer.description if answer else child.ending(), last_words(output))
     return answer
+
+
+def last_words(output: IO[bytes]) -> str:
+    output.seek(0)
+    return output.read().decode(errors="replace")[-OUTPUT_SHOWN:]
 
 
 def _answer(question: Callable[[], Any], send: Callable[[Any], None], stop: threading.Event) -> None:
     try:
         send(question())
     except InputError as error:
-        send(error)
+        send(InputError(str(error)))  # Its subclasses do not survive pickling.
+    except Exception as error:
+        traceback.print_exc()
+        send(Raised(describe(error)))
 
 
 def _serve(channel: Connection, parent: int) -> None:

@@ -4,21 +4,22 @@ import threading
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from q2bench.campaign import compiling
 from q2bench.campaign.claim import ClaimedError
 from q2bench.campaign.plan import PlannedRun, State, inspect
 from q2bench.clips.store import ClipSet, clip_set_path, open_clip_set
 from q2bench.errors import InputError
 from q2bench.files import is_lack_of_space, remove_drafts
 from q2bench.results import RECORD, Record, Status, has_checkpoint, write_record
-from q2bench.training import process
+from q2bench.training import failures, process
 from q2bench.training.process import Machine
-from q2bench.training.progress import Progress, Supervisor
+from q2bench.training.progress import Notice, Preparing, Progress, Supervisor
 
 
 class Outcome(StrEnum):
@@ -37,12 +38,21 @@ class Ending(NamedTuple):
     """The cause lay in the machine rather than the run, so another attempt may do better."""
 
 
+Tell = Callable[[Progress | Preparing | Notice], None]
+
+
+class _StoppedEarlyError(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Job:
     run: PlannedRun
     backgrounds: Path
     clip_hashes: Mapping[str, str]
     machine: Machine
+    checks: Mapping[str, Any] = field(default_factory=dict)
+    """What the campaign has found out about the machine, for the run's provenance."""
 
     def __call__(self, send: Callable[[Any], None], stop: threading.Event) -> None:
         """The task of a child process."""
@@ -52,7 +62,7 @@ class Job:
             send(_ending_of(error))  # Before the log, which may be on the disk that is full.
             traceback.print_exc()
 
-    def carry_out(self, tell: Callable[[Progress], None], stop: threading.Event) -> Ending:
+    def carry_out(self, tell: Tell, stop: threading.Event) -> Ending:
         with suppress(ClaimedError), self.run.claims.hold(self.run.spec.key, on_loss=stop.set) as confirm:
             # Another command may have worked on it since it was planned.
             run = self._inspect()
@@ -62,7 +72,11 @@ class Job:
                 raise InputError(f"{run.detail}. --overwrite trains this run anew.")
             remove_drafts(run.folder)
             try:
-                return self._train(run, Supervisor(tell, stop, confirm))
+                machine, checks = self._choose_path(run, tell, stop)
+                return self._train(run, machine, checks, Supervisor(tell, stop, confirm))
+            except _StoppedEarlyError:
+                confirm()
+                return Ending(Outcome.INTERRUPTED, "while compiling", may_pass=True)
             except OSError:
                 confirm()  # Whoever takes a run over removes the drafts of its last owner.
                 raise
@@ -77,18 +91,43 @@ class Job:
             if run.state in (State.NEW, State.UNFINISHED) and record.status != Status.FINISHED:
                 write_record(replace(record, status=Status.FAILED, reason=reason), run.folder / RECORD)
 
-    def _train(self, run: PlannedRun, supervisor: Supervisor) -> Ending:
-        record, machine = self._record_of(run), self.machine
-        last_start = record.provenance[-1] if record.provenance and has_checkpoint(run.folder) else None
-        if last_start and last_start["device"] == machine.device == "cpu":
-            # The thread count changes the order of sums, and with it the last bits.
-            machine = replace(machine, threads=last_start["threads"])
+    def _choose_path(self, run: PlannedRun, tell: Tell, stop: threading.Event) -> tuple[Machine, dict[str, Any]]:
+        """The machine, compiled or not, and the verdicts behind it."""
+        machine = self._as_it_began(run)
+        if machine.compiling == "off":
+            return machine, dict(self.checks)
+
+        def while_compiling() -> None:
+            if stop.is_set():
+                raise _StoppedEarlyError
+            tell(Preparing("compiling"))
+
+        verdict = compiling.verdict_on(run.spec, machine, while_compiling)
+        machine = compiling.follow(verdict, machine)
+        if not verdict.passed:
+            who = "Runs" if compiling.lack_of_compiler(machine) else f"Runs of {run.spec.key.method}"
+            tell(Notice(f"{who} train eagerly, which is slower: {verdict.reason}."))
+        return machine, {**self.checks, "compiled": verdict.summary()}
+
+    def _as_it_began(self, run: PlannedRun) -> Machine:
+        """Compiling and the thread count each change the order of sums, and with it the last bits."""
+        machine, starts = self.machine, run.record.provenance if run.record else []
+        if not starts or not has_checkpoint(run.folder) or (starts[-1]["device"] == "cpu") != (machine.gpu is None):
+            return machine
+        if not starts[-1].get("compiled", starts[-1]["cuda_graphs"]):
+            machine = replace(machine, compiling="off")
+        elif machine.compiling == "off":
+            machine = replace(machine, compiling="auto")
+        return replace(machine, threads=starts[-1]["threads"]) if machine.gpu is None else machine
+
+    def _train(self, run: PlannedRun, machine: Machine, checks: dict[str, Any], supervisor: Supervisor) -> Ending:
+        record = self._record_of(run)
         started = datetime.now(UTC).isoformat(timespec="seconds")
         print(f"{started}: starting on {machine.device}.")
         process.prepare(machine)
         from q2bench.training.loop import train
 
-        record.provenance.append({"started": started, **process.provenance(machine)})
+        record.provenance.append({"started": started, **process.provenance(machine), "checks": checks})
         clip_sets = {name: self._open(name) for name in run.spec.clip_set_names}
         train(run.spec, record, run.folder, clip_sets, machine, supervisor)
         if record.status == Status.FINISHED:
@@ -118,7 +157,6 @@ def _ending_of(error: Exception) -> Ending:
         return Ending(Outcome.NO_SPACE)
     if isinstance(error, InputError):
         return Ending(Outcome.FAILED, str(error))
-    kind = type(error).__name__
-    # torch's OutOfMemoryError and AcceleratorError are known by name, so that this module needs no torch.
-    may_pass = isinstance(error, OSError | MemoryError) or kind in ("OutOfMemoryError", "AcceleratorError")
-    return Ending(Outcome.FAILED, f"{kind}: {error}", may_pass)
+    if failures.may_pass(error):
+        return Ending(Outcome.FAILED, failures.describe(error), may_pass=True)
+    return Ending(Outcome.FAILED, f"{type(error).__name__}: {error}")

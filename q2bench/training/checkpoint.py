@@ -2,8 +2,8 @@
 
 import pickle
 import zipfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import torch
 from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.results import CHECKPOINT_STATE as STATE
+from q2bench.training.failures import describe, is_out_of_memory
 from q2bench.training.replay import Replay
 
 FORMAT_VERSION = 1
@@ -54,24 +55,19 @@ class Checkpoint:
 
     def load(self) -> dict[str, Any]:
         """Fill replay with the saved frames, and return the saved state."""
-        file = self.folder / STATE
-        try:
+        with self._reading(self.folder / STATE) as file:
             _require_checksums(file)
             saved = torch.load(file, map_location="cpu", weights_only=True)
             if saved["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{self.folder}: a newer Q2Bench wrote this checkpoint. Upgrade Q2Bench to resume it.")
-            self._saved, self._written = saved["segments"], list(saved["segments"])
-            for start, stop in self._saved:
-                file = self._path((start, stop))
-                with np.load(file) as segment:
-                    frames = segment["frames"]
+            self._saved, self._written, state = saved["segments"], list(saved["segments"]), saved["state"]
+        for start, stop in self._saved:
+            with self._reading(self._path((start, stop))) as file, np.load(file) as segment:
+                frames = segment["frames"]
                 if frames.nbytes != (stop - start) * self._replay.frame_bytes:
                     raise ValueError("it has the wrong size")
-                self._replay.write_frames(start, frames)
-            return saved["state"]
-        except _DAMAGE as error:
-            cause = "it holds more than data" if isinstance(error, pickle.PickleError) else error
-            raise DamagedCheckpointError(self.folder, f"{file.name}: {cause}") from error
+            self._replay.write_frames(start, frames)  # What goes wrong here is the device's fault.
+        return state
 
     def sweep(self) -> None:
         """Remove what neither the last checkpoint nor the next one uses, such as the leavings of a killed save."""
@@ -80,6 +76,16 @@ class Checkpoint:
         for stale in set(self.folder.glob("*")) - in_use:
             with suppress(OSError):  # NFS keeps a file that is open elsewhere under a name that cannot be removed.
                 stale.unlink()
+
+    @contextmanager
+    def _reading(self, file: Path) -> Iterator[Path]:
+        try:
+            yield file
+        except _DAMAGE as error:
+            if is_out_of_memory(describe(error)):
+                raise
+            cause = "it holds more than data" if isinstance(error, pickle.PickleError) else error
+            raise DamagedCheckpointError(self.folder, f"{file.name}: {cause}") from error
 
     def _write_new_frames(self) -> None:
         oldest, added = self._replay.oldest_frame, self._replay.frames_added

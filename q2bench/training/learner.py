@@ -22,7 +22,8 @@ class Learner:
         self.episodes_done = 0
         self.episode = self._begin_episode()
         device, first_frame = torch.device(machine.device), self.episode.first_frame
-        self.agent = build_agent(spec, self.episode.observation.shape, env.action_dim, device, machine.cuda_graphs)
+        shapes = self.episode.observation.shape, env.action_dim
+        self.agent = build_agent(spec, *shapes, device, graphs=machine.cuda_graphs, native=machine.native)
         sizes = settings.replay_size, settings.env.stack, settings.env.episode_length
         home = device if settings.replay_size * first_frame.nbytes <= machine.replay_room else torch.device("cpu")
         self.replay = Replay(*sizes, first_frame, env.action_dim, home)
@@ -35,7 +36,7 @@ class Learner:
         return self.replay.transitions_added
 
     def step(self) -> tuple[dict[str, Tensor], float | None]:
-        """Act, update, simulate, store: in that order a GPU updates while the CPU simulates.
+        """Sample, act, update, simulate, store. So the CPU gathers and simulates while a GPU updates.
 
         Returns the update's scalars, and the episode's return if this step ended it.
         """
@@ -43,8 +44,9 @@ class Learner:
         if self.agent_steps < train.initial_steps:
             action, scalars = self.action_rng.uniform(-1, 1, self.env.action_dim).astype(np.float32), {}
         else:
+            batch = self.replay.sample(train.batch_size, self.replay_rng, self.agent.device)
             (action,) = self.agent.act(self.episode.observation[None], explore=True)
-            scalars = self.agent.update(self.replay.sample(train.batch_size, self.replay_rng, self.agent.device))
+            scalars = self.agent.update(batch)
         frame, reward, last = self.episode.step(action)
         self.replay.add(action, reward, frame)
         if not last:

@@ -3,14 +3,16 @@
 import ctypes
 import os
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 from q2bench.envs import gl
 
 PACKAGES = ("q2bench", "torch", "numpy", "dm_control", "mujoco")
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+Compiling = Literal["auto", "on", "off"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,19 @@ class Machine:
     cuda_graphs: bool = False
     replay_room: float = 0
     """The bytes of the GPU that this run's replay may take. A larger one stays in main memory."""
+    native: bool = False
+    """A CPU's compiled path, as `cuda_graphs` is a GPU's."""
+    compiling: Compiling = "off"
+    """What the user asked for. A check settles `native` or `cuda_graphs` from it, just before a run starts."""
+    card: str = ""
+    """The GPU's model and driver."""
+
+    @property
+    def compiled(self) -> bool:
+        return self.native or self.cuda_graphs
+
+    def with_compiled(self, compiled: bool) -> "Machine":
+        return replace(self, native=compiled and self.gpu is None, cuda_graphs=compiled and self.gpu is not None)
 
     @property
     def gpu(self) -> int | None:
@@ -56,17 +71,23 @@ def gpus() -> list[tuple[str, int]]:
     return [(card.name, card.total_memory) for card in cards]
 
 
+@cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in PACKAGES}
+
+
 def provenance(machine: Machine) -> dict[str, Any]:
     import torch
 
     on_gpu = machine.gpu is not None
     return {
-        "versions": {"python": platform.python_version()} | {package: version(package) for package in PACKAGES},
+        "versions": versions(),
         "device": machine.device,
         "device_name": torch.cuda.get_device_name(machine.device)
         if on_gpu
         else torch.backends.cpu.get_cpu_capability(),
         "threads": machine.threads,
+        "compiled": machine.compiled,
         "cuda_graphs": machine.cuda_graphs,
         "gl_backend": machine.backend.name,
         "gl_renderer": machine.backend.renderer,

@@ -13,6 +13,18 @@ class Progress(NamedTuple):
     """The latest evaluation's step and mean return."""
 
 
+class Preparing(NamedTuple):
+    """A sign of life before the first step."""
+
+    state: str
+
+
+class Notice(NamedTuple):
+    """For the user. However many runs send it, it is said once."""
+
+    text: str
+
+
 @dataclass(frozen=True)
 class Supervisor:
     tell: Callable[[Progress], None] = lambda progress: None

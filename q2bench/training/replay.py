@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from q2bench.agent.transfer import upload, upload_rows
 from q2bench.methods.batch import Transitions
 
 
@@ -47,11 +48,11 @@ class Replay:
     def sample(self, size: int, rng: np.random.Generator, device: torch.device) -> Transitions:
         """Uniformly, with replacement. The draw does not depend on `capacity` until replay is full."""
         rows = rng.integers(len(self), size=size)
-        frames = self.frames.index_select(0, self._slots(self.windows[rows].ravel())).unflatten(0, (size, -1))
-        windows, actions, rewards = (
-            torch.as_tensor(array).to(device, non_blocking=True)
-            for array in (frames, self.actions[rows], self.rewards[rows])
-        )
+        slots = self._slots(self.windows[rows].ravel())
+        must_travel = self.frames.is_cpu and device.type == "cuda"
+        frames = upload_rows(self.frames, slots, device) if must_travel else self.frames.index_select(0, slots)
+        windows = frames.unflatten(0, (size, -1))
+        actions, rewards = (upload(torch.from_numpy(column[rows]), device) for column in (self.actions, self.rewards))
         return Transitions(windows[:, :-1].flatten(1, 2), actions, rewards, windows[:, 1:].flatten(1, 2))
 
     @property
@@ -89,10 +90,10 @@ class Replay:
         self.frames_added, self.transitions_added = state["added"]
 
     def _slots(self, numbers: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(numbers % len(self.frames)).to(self.frames.device, non_blocking=True)
+        return upload(torch.from_numpy(numbers % len(self.frames)), self.frames.device)
 
     def _store(self, frame: np.ndarray) -> int:
         number = self.frames_added
-        self.frames[number % len(self.frames)].copy_(torch.from_numpy(frame), non_blocking=True)
+        self.frames[number % len(self.frames)] = upload(torch.from_numpy(frame), self.frames.device)
         self.frames_added += 1
         return number
