@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 from timing import judge, table
 
+from q2bench.campaign.compiling import verdict_on
 from q2bench.envs import gl
 from q2bench.suite.resolve import load_suite
 from q2bench.training import process
@@ -82,15 +83,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", default="paper")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--eager", action="store_true")
     options = parser.parse_args()
-    machine = process.Machine("cpu", options.threads, gl.choose())
+    machine = process.Machine("cpu", options.threads, gl.choose(), native=not options.eager)
+    (spec,) = load_suite(options.suite, [], ["task=walker-walk", "background=clean", "method=q2", "seed=0"]).runs
+    if machine.native:  # In a process of its own, as in a campaign.
+        assert (verdict := verdict_on(spec, machine)).passed, verdict.reason
     process.prepare(machine)
     from q2bench.results import Record, Status
-    from q2bench.training.evaluation import evaluation_is_due
     from q2bench.training.loop import Run
     from q2bench.training.progress import Supervisor
+    from q2bench.training.schedule import evaluation_is_due
 
-    (spec,) = load_suite(options.suite, [], ["task=walker-walk", "background=clean", "method=q2", "seed=0"]).runs
     settings, stopwatch = spec.settings, Stopwatch()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as resources:
         record = Record(spec.key, spec.config(), spec.identity({}))

@@ -11,7 +11,9 @@ FIELDS = ("model name", "flags", "CPU part", "Features")
 @cache
 def processor() -> str:
     """Code that was compiled where this is the same runs here."""
-    return "\n".join(sorted({line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith(FIELDS)}))
+    return "\n".join(
+        sorted({line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith(FIELDS)})
+    )
 
 
 def compiler() -> str:

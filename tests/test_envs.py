@@ -111,16 +111,23 @@ def test_sharing_a_gl_context_changes_no_pixel(task):
 )
 def test_egl_renders_on_the_gpu_that_trains_unless_the_user_chose(gpu, chosen, expected, monkeypatch):
     monkeypatch.setattr(os, "environ", {"MUJOCO_EGL_DEVICE_ID": chosen} if chosen else {})
-    monkeypatch.setattr(gl, "cuda_numbers", lambda: [1, None, 0])
+    monkeypatch.setattr(gl, "egl_devices", lambda: [gl.EglDevice(number, number is None) for number in (1, None, 0)])
     gl.use(gl.Backend("egl", ""), 1, gpu)
     assert os.environ.get("MUJOCO_EGL_DEVICE_ID") == expected
+
+
+def test_software_frames_are_drawn_by_mesas_device_beside_any_gpu(monkeypatch):
+    monkeypatch.setattr(os, "environ", {"MUJOCO_EGL_DEVICE_ID": "0"})
+    monkeypatch.setattr(gl, "egl_devices", lambda: [gl.EglDevice(0, False), gl.EglDevice(None, True)])
+    gl.use(gl.Backend("egl", "llvmpipe (LLVM 15)"), 1, gpu=0)
+    assert os.environ["MUJOCO_EGL_DEVICE_ID"] == "1"
 
 
 @pytest.mark.skipif(HERE.backend.name != "egl", reason="there is no EGL here")
 def test_egls_devices_are_asked_for_their_cuda_numbers():
     from dm_control._render.pyopengl.egl_ext import eglQueryDevicesEXT
 
-    numbers = gl.cuda_numbers()
+    numbers = [device.cuda_number for device in gl.egl_devices()]
     assert len(numbers) == len(eglQueryDevicesEXT())
     assert set(numbers) <= {None, *range(torch.cuda.device_count())}
 

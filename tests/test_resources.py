@@ -8,6 +8,7 @@ import pytest
 
 from q2bench.agent.build import build_agent, save_agent
 from q2bench.campaign import limits, resources, space
+from q2bench.campaign.cards import Card
 from q2bench.campaign.plan import PlannedRun, State
 from q2bench.campaign.resources import Request
 from q2bench.envs.gl import NO_RENDERING
@@ -36,9 +37,19 @@ PAPER = load_suite("paper").runs
 def test_slots_fit_the_machine(options, gpus, gigabytes, runs, expected, monkeypatch):
     monkeypatch.setattr(resources, "available_cores", lambda: 16)
     monkeypatch.setattr(resources, "available_memory", lambda: gigabytes * 1e9)
-    slots = Request.parse(*options).slots(PAPER[:runs], [memory * 1e9 for memory in gpus], NO_RENDERING)
+    monkeypatch.setattr(resources, "free_memory", lambda: gigabytes * 1e9)
+    request = Request.parse(*options)
+    cards = [Card(name, "a GPU", gpus[int(name[5:])] * 1e9) for name in request.devices(len(gpus)) if name != "cpu"]
+    slots = request.slots(PAPER[:runs], cards, NO_RENDERING)
     replay = resources.replay_bytes(PAPER[0])
     assert [f"{s.device}×{s.threads}{' with replay' * (s.replay_room >= replay)}" for s in slots] == expected
+
+
+def test_memory_that_others_use_takes_slots_away_and_leaves_the_threads(monkeypatch):
+    monkeypatch.setattr(resources, "available_cores", lambda: 16)
+    monkeypatch.setattr(resources, "available_memory", lambda: 30e9)
+    monkeypatch.setattr(resources, "free_memory", lambda: 15e9)
+    assert [slot.threads for slot in Request.parse("auto", "auto", None).slots(PAPER, [], NO_RENDERING)] == [4, 4]
 
 
 @pytest.mark.parametrize(("device", "message"), [("gpu", "choose auto, cpu, cuda"), ("cuda:2", "no cuda:2")])

@@ -33,14 +33,10 @@ class Program:
         graph.recompile()
         with torch.random.fork_rng([]):
             arguments = self._arguments(inputs)
-        self.file = cache_folder() / "programs" / f"{_digest(graph, arguments)}.pt2"
-        if not self.file.exists():
-            _compile(graph, arguments, self.file)
-        # torch's `aoti_load_package` would first spend seconds on probing the compiler.
-        self._library = torch._C._aoti.AOTIModelPackageLoader(str(self.file), "model", True, 1, -1)
+        self.file, self._run = _load(graph, arguments)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        return self._library.run(self._arguments(inputs))[0]
+        return self._run(self._arguments(inputs))[0]
 
     def _arguments(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         return [*self._state, *(tensor.contiguous() for tensor in inputs), *(draw() for draw in self._draws)]
@@ -84,6 +80,13 @@ def _hoist_random_draws(graph: fx.GraphModule) -> list[Callable[[], Tensor]]:
 
 def _empty_like(traced: Tensor) -> Tensor:
     return torch.empty_strided(traced.shape, traced.stride(), dtype=traced.dtype)
+
+
+def _load(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> tuple[Path, Callable[[list[Tensor]], list[Tensor]]]:
+    if not (file := cache_folder() / "programs" / f"{_digest(graph, arguments)}.pt2").exists():
+        _compile(graph, arguments, file)
+    # torch's `aoti_load_package` would first spend seconds on probing the compiler.
+    return file, torch._C._aoti.AOTIModelPackageLoader(str(file), "model", True, 1, -1).run
 
 
 def _digest(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> str:

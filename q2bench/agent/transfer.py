@@ -1,4 +1,4 @@
-"""Sending tensors to a GPU without waiting for it. A copy from ordinary memory would; one from pinned memory does not."""
+"""Sending tensors to a GPU without waiting for it. That takes pinned memory."""
 
 from functools import cache
 

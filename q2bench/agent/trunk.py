@@ -74,7 +74,8 @@ def _empty_outputs(frames: Tensor, shift: float, weights: Tensor, keep: bool) ->
     for stride in CONV_STRIDES:
         side = (side - 3) // stride + 1
         areas.append(side * side)
-    return weights.new_empty(images, areas[-1], CONV_FILTERS), weights.new_empty(images, keep * sum(areas), CONV_FILTERS)
+    last, every = (weights.new_empty(images, area, CONV_FILTERS) for area in (areas[-1], keep * sum(areas)))
+    return last, every
 
 
 @torch.library.custom_op("q2bench::trunk", mutates_args=())

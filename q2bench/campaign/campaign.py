@@ -1,18 +1,21 @@
 """`q2bench run`, from a resolved suite to trained runs."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from q2bench.campaign import scheduler, space
+from q2bench.campaign import cards, compiling, scheduler, space
 from q2bench.campaign.claim import Claims
 from q2bench.campaign.job import Job
 from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, supersede
 from q2bench.campaign.preflight import Preflight, choose_backend
-from q2bench.campaign.resources import Request
+from q2bench.campaign.resources import Request, usable_cards
 from q2bench.campaign.store_suite import store_suite
+from q2bench.campaign.tuning import Tuner
 from q2bench.clips.store import clip_set_path, open_clip_set
+from q2bench.config import RunSpec
 from q2bench.envs.gl import NO_RENDERING, Backend
 from q2bench.errors import InputError
 from q2bench.suite.resolve import Suite
@@ -62,15 +65,33 @@ class Campaign:
     def choose_backend(self) -> Backend:
         return choose_backend([run.spec for run in self.to_train])
 
-    def preflight(self, backend: Backend) -> list[int]:
-        """Try each task and each of the user's methods. Returns the memory of each GPU."""
+    def preflight(self, backend: Backend) -> cards.Torch:
+        """Try each task and each of the user's methods."""
         one_of_each_cell = list({run.spec.key[:3]: run.spec for run in self.to_train}.values())
         return Preflight(self.suite.path, one_of_each_cell, backend).in_child()
 
-    def check_machine(self, request: Request) -> list[Machine]:
+    def check_machine(
+        self,
+        request: Request,
+        say: Callable[[str], None] = lambda text: None,
+        while_waiting: Callable[[], None] = lambda: None,
+        measures: bool = True,
+    ) -> list[Machine]:
         """Returns a slot for each run that may train at once."""
         backend = self.choose_backend()
-        return request.slots(self.suite.runs, self.preflight(backend), backend)
+        if usable := usable_cards(request, self.preflight(backend), say):
+            return Tuner(request, self.suite.runs, usable, backend, say, while_waiting, measures).slots()
+        slots = request.slots(self.suite.runs, [], backend)
+        if request.compiling == "on" and (lack := compiling.lack_of_compiler(slots[0])):
+            raise InputError(f"--compile on: {lack}. --compile auto trains eagerly instead.")
+        return slots
+
+    def machine_for(self, spec: RunSpec, slot: Machine) -> Machine:
+        return compiling.if_it_repays(spec, slot, self._kinds_that_repay[slot.gpu is not None])
+
+    @cached_property
+    def _kinds_that_repay(self) -> dict[bool, set[str]]:
+        return {on_gpu: compiling.kinds_that_repay(self.suite.runs, on_gpu) for on_gpu in (False, True)}
 
     def check_space(self, slots: list[Machine]) -> None:
         """Runs that another command holds are its concern."""
@@ -98,4 +119,4 @@ class Campaign:
         scheduler.run_in_this_process(self.to_train, machine, self._job, watcher)
 
     def _job(self, run: PlannedRun, machine: Machine) -> Job:
-        return Job(run, self.backgrounds, self.clip_hashes, machine)
+        return Job(run, self.backgrounds, self.clip_hashes, self.machine_for(run.spec, machine))

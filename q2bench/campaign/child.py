@@ -17,8 +17,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any, NamedTuple, TypeVar
 
-from q2bench.training.failures import describe
 from q2bench.errors import InputError
+from q2bench.training.failures import describe
 
 STALL_SECONDS = 300
 """How long a child may be silent before it counts as hung, unless the user says otherwise."""
@@ -91,6 +91,15 @@ class ChildError(InputError):
     def __init__(self, cause: str, output: str) -> None:
         super().__init__(f"torch or the simulator does not work here: {cause}. Its last words:\n{output}")
         self.cause = cause
+
+
+class StoppedError(Exception):
+    """The user has asked to stop, so a child's answer is no longer wanted."""
+
+
+def raise_if_set(stop: threading.Event) -> None:
+    if stop.is_set():
+        raise StoppedError
 
 
 class Raised(NamedTuple):

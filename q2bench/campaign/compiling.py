@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 from q2bench.campaign.child import ChildError, ask
-from q2bench.training.failures import is_out_of_memory
 from q2bench.campaign.verdicts import Question, Verdict
 from q2bench.config import RunSpec
 from q2bench.envs.gl import NO_RENDERING
@@ -18,7 +18,9 @@ from q2bench.errors import InputError
 from q2bench.files import cache_folder
 from q2bench.processor import compiler, processor
 from q2bench.training import process
+from q2bench.training.failures import is_out_of_memory
 from q2bench.training.process import Machine
+from q2bench.training.schedule import MAX_SIDE_BY_SIDE
 
 # Rough figures from the benchmarks, which decide only whether compiling is worth trying.
 COMPILE_SECONDS = 60
@@ -27,14 +29,19 @@ SECONDS_SAVED_BY_PIXEL = 1.5e-7
 
 CHECK_SECONDS = 3600
 INSTALL_COMPILER = "Install it (on Debian or Ubuntu: sudo apt-get install -y g++), or name another in CXX"
+SHAPES_AND_EQUATIONS: dict[str, Any] = {
+    "env": {"observation", "image_size", "frame_stack", "action_repeat"},
+    "agent": True,
+    "train": {"batch_size"},
+    "eval": {"episodes"},
+}
 NOT_CAPTURABLE = "its class does not set `capturable = True`"
 
 
 def kind_of(spec: RunSpec) -> str:
     """Runs of one kind have the same compiled programs."""
     settings = spec.settings
-    sections = {"env": {"observation", "image_size", "frame_stack", "action_repeat"}, "agent": True}
-    facts = settings.model_dump(mode="json", include={**sections, "train": {"batch_size"}, "eval": {"episodes"}})
+    facts = settings.model_dump(mode="json", include=SHAPES_AND_EQUATIONS)
     facts |= {"task": spec.key.task, "method": [spec.code.portable_name, spec.code.version, dict(spec.params)]}
     facts["noise_dims"] = spec.background.extra_state_dims if settings.env.observation == "state" else 0
     return json.dumps(facts, sort_keys=True)
@@ -52,6 +59,10 @@ def kinds_that_repay(specs: Iterable[RunSpec], on_gpu: bool) -> set[str]:
         pixels = spec.settings.train.batch_size * env.image_size**2 if env.observation == "pixels" and not on_gpu else 0
         saved[kind_of(spec)] += round(updates_of(spec) * (SECONDS_SAVED_BY_UPDATE + SECONDS_SAVED_BY_PIXEL * pixels))
     return {kind for kind, seconds in saved.items() if seconds >= COMPILE_SECONDS}
+
+
+def if_it_repays(spec: RunSpec, slot: Machine, kinds: set[str]) -> Machine:
+    return replace(slot, compiling="off") if slot.compiling == "auto" and kind_of(spec) not in kinds else slot
 
 
 def lack_of_compiler(machine: Machine) -> str | None:
@@ -78,6 +89,7 @@ def verdict_on(
         try:
             return ask(partial(_check, spec, machine), CHECK_SECONDS, while_waiting)
         except ChildError as error:
+            while_waiting()  # The signal that stops a job may have reached the compiler first.
             if is_out_of_memory(error.cause):  # That says nothing about compiling.
                 raise MemoryError(error.cause) from error
             print(error)
@@ -92,7 +104,7 @@ def verdict_on(
 def follow(verdict: Verdict, machine: Machine) -> Machine:
     if machine.compiling == "on" and not verdict.passed and verdict.reason != NOT_CAPTURABLE:
         raise InputError(f"--compile on: {verdict.reason}. --compile auto trains eagerly instead.")
-    return machine.with_compiled(verdict.passed)
+    return replace(machine.with_compiled(verdict.passed), checks={**machine.checks, "compiled": verdict.summary()})
 
 
 def _check(spec: RunSpec, machine: Machine) -> Verdict:
@@ -103,7 +115,6 @@ def _check(spec: RunSpec, machine: Machine) -> Verdict:
 
     from q2bench.agent.build import build_agent, may_be_compiled
     from q2bench.agent.native import NativeAgent
-    from q2bench.training.evaluation import MAX_SIDE_BY_SIDE
     from q2bench.training.proof import MismatchError, Proof
     from q2bench.training.shapes import blank_observation
 

@@ -4,13 +4,14 @@ import threading
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from q2bench.campaign import compiling
+from q2bench.campaign.child import StoppedError, raise_if_set
 from q2bench.campaign.claim import ClaimedError
 from q2bench.campaign.plan import PlannedRun, State, inspect
 from q2bench.clips.store import ClipSet, clip_set_path, open_clip_set
@@ -41,18 +42,12 @@ class Ending(NamedTuple):
 Tell = Callable[[Progress | Preparing | Notice], None]
 
 
-class _StoppedEarlyError(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class Job:
     run: PlannedRun
     backgrounds: Path
     clip_hashes: Mapping[str, str]
     machine: Machine
-    checks: Mapping[str, Any] = field(default_factory=dict)
-    """What the campaign has found out about the machine, for the run's provenance."""
 
     def __call__(self, send: Callable[[Any], None], stop: threading.Event) -> None:
         """The task of a child process."""
@@ -72,9 +67,8 @@ class Job:
                 raise InputError(f"{run.detail}. --overwrite trains this run anew.")
             remove_drafts(run.folder)
             try:
-                machine, checks = self._choose_path(run, tell, stop)
-                return self._train(run, machine, checks, Supervisor(tell, stop, confirm))
-            except _StoppedEarlyError:
+                return self._train(run, self._choose_path(run, tell, stop), Supervisor(tell, stop, confirm))
+            except StoppedError:
                 confirm()
                 return Ending(Outcome.INTERRUPTED, "while compiling", may_pass=True)
             except OSError:
@@ -91,15 +85,16 @@ class Job:
             if run.state in (State.NEW, State.UNFINISHED) and record.status != Status.FINISHED:
                 write_record(replace(record, status=Status.FAILED, reason=reason), run.folder / RECORD)
 
-    def _choose_path(self, run: PlannedRun, tell: Tell, stop: threading.Event) -> tuple[Machine, dict[str, Any]]:
-        """The machine, compiled or not, and the verdicts behind it."""
+    def _choose_path(self, run: PlannedRun, tell: Tell, stop: threading.Event) -> Machine:
         machine = self._as_it_began(run)
+        if machine.compiling != self.machine.compiling:
+            path = "eagerly" if machine.compiling == "off" else "compiled"
+            tell(Notice(f"Runs that began {path} go on so."))
         if machine.compiling == "off":
-            return machine, dict(self.checks)
+            return machine
 
         def while_compiling() -> None:
-            if stop.is_set():
-                raise _StoppedEarlyError
+            raise_if_set(stop)
             tell(Preparing("compiling"))
 
         verdict = compiling.verdict_on(run.spec, machine, while_compiling)
@@ -107,7 +102,7 @@ class Job:
         if not verdict.passed:
             who = "Runs" if compiling.lack_of_compiler(machine) else f"Runs of {run.spec.key.method}"
             tell(Notice(f"{who} train eagerly, which is slower: {verdict.reason}."))
-        return machine, {**self.checks, "compiled": verdict.summary()}
+        return machine
 
     def _as_it_began(self, run: PlannedRun) -> Machine:
         """Compiling and the thread count each change the order of sums, and with it the last bits."""
@@ -120,14 +115,14 @@ class Job:
             machine = replace(machine, compiling="auto")
         return replace(machine, threads=starts[-1]["threads"]) if machine.gpu is None else machine
 
-    def _train(self, run: PlannedRun, machine: Machine, checks: dict[str, Any], supervisor: Supervisor) -> Ending:
+    def _train(self, run: PlannedRun, machine: Machine, supervisor: Supervisor) -> Ending:
         record = self._record_of(run)
         started = datetime.now(UTC).isoformat(timespec="seconds")
         print(f"{started}: starting on {machine.device}.")
         process.prepare(machine)
         from q2bench.training.loop import train
 
-        record.provenance.append({"started": started, **process.provenance(machine), "checks": checks})
+        record.provenance.append({"started": started, **process.provenance(machine)})
         clip_sets = {name: self._open(name) for name in run.spec.clip_set_names}
         train(run.spec, record, run.folder, clip_sets, machine, supervisor)
         if record.status == Status.FINISHED:

@@ -22,6 +22,11 @@ def available_memory() -> int:
     return min([psutil.virtual_memory().total, *(limit for (limit,) in limits)])
 
 
+def free_memory() -> int:
+    """What of it nobody else is using."""
+    return min(available_memory(), psutil.virtual_memory().available)
+
+
 def _read(controller: str, *files: str) -> Iterator[list[int]]:
     """The limits in these files, for this process's group and each above it. Version 2 has no controller's name."""
     for line in MEMBERSHIP.read_text().splitlines():

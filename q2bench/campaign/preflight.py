@@ -4,6 +4,7 @@ import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
 
+from q2bench.campaign.cards import Torch, look_at_torch
 from q2bench.campaign.child import ask
 from q2bench.config import Background, RunSpec
 from q2bench.envs import gl
@@ -26,14 +27,15 @@ class Preflight:
     specs: list[RunSpec]
     backend: gl.Backend
 
-    def in_child(self) -> list[int]:
+    def in_child(self) -> Torch:
         """`check`, in a process of its own, so that the parent touches neither GL nor CUDA."""
         return ask(self.check)
 
-    def check(self) -> list[int]:
-        """Observe each task once and try each of the user's methods. Returns the memory of each GPU."""
+    def check(self) -> Torch:
+        """Observe each task once and try each of the user's methods."""
         if any(spec.settings.log.tensorboard for spec in self.specs) and not importlib.util.find_spec("tensorboard"):
             raise InputError(f"{self.suite_path}: log.tensorboard needs TensorBoard. Run: pip install tensorboard")
+        torch = look_at_torch()  # First, since torch complains only once.
         process.prepare(process.Machine("cpu", 1, self.backend))
         from q2bench.agent.contract import check_contract
         from q2bench.envs.env import Env
@@ -48,4 +50,4 @@ class Preflight:
             if spec.code.use not in BUILT_INS and (spec.key.method, config.observation) not in tried:
                 tried.add((spec.key.method, config.observation))
                 check_contract(spec, *shapes[task, config])
-        return [memory for _, memory in process.gpus()]
+        return torch

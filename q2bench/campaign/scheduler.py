@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,14 +11,16 @@ from functools import partial
 from multiprocessing.connection import wait
 from typing import Protocol
 
-from q2bench.campaign.child import START_SECONDS, STOP_SIGNALS, Child
+from q2bench.campaign import cards
+from q2bench.campaign.child import START_SECONDS, STOP_SIGNALS, Child, StoppedError, raise_if_set
 from q2bench.campaign.job import Ending, Job, Outcome
 from q2bench.campaign.plan import PlannedRun
+from q2bench.campaign.slots import Slots
 from q2bench.config import RunKey
 from q2bench.files import is_lack_of_space
 from q2bench.results import LOG
 from q2bench.training.process import Machine
-from q2bench.training.progress import Progress
+from q2bench.training.progress import Notice, Preparing, Progress
 
 POLL_SECONDS = 0.2
 CLAIM_POLL_SECONDS = 2
@@ -31,6 +33,8 @@ JobMaker = Callable[[PlannedRun, Machine], Job]
 class Watcher(Protocol):
     def started(self, key: RunKey) -> None: ...
     def progressed(self, key: RunKey, progress: Progress) -> None: ...
+    def preparing(self, key: RunKey, state: str) -> None: ...
+    def notice(self, text: str) -> None: ...
     def put_back(self, key: RunKey, why: str) -> None: ...
     def ended(self, key: RunKey, ending: Ending) -> None: ...
     def stopping(self) -> None: ...
@@ -67,6 +71,7 @@ def stop_on_signals() -> Iterator[Stop]:
 @dataclass
 class Worker:
     job: Job
+    slot: Machine
     child: Child
     silent_seconds: float = 0
     has_spoken: bool = False
@@ -78,45 +83,47 @@ class Scheduler:
         self, slots: list[Machine], make_job: JobMaker, watcher: Watcher, stop: threading.Event, stall_seconds: float
     ) -> None:
         self.make_job, self.watcher, self.stop, self.stall_seconds = make_job, watcher, stop, stall_seconds
-        self.free = deque(slots)
+        self.slots = Slots(slots, partial(cards.probe, while_waiting=partial(raise_if_set, stop)), watcher.notice)
         self.queue: list[PlannedRun] = []
         self.workers: list[Worker] = []
         self.attempts: Counter[RunKey] = Counter()
         self.seen_elsewhere: set[RunKey] = set()
 
     def train(self, runs: list[PlannedRun]) -> None:
-        """Returns when every run has ended, here or under another command, or when told to stop."""
+        """Returns when every run has ended, here or elsewhere, when told to stop, or when no slot is left."""
         self.queue = list(runs)
         try:
-            while (self.queue or self.workers) and not self.stop.is_set():
+            while (self.queue or self.workers) and self.slots and not self.stop.is_set():
                 self._fill_slots()
                 self._listen(POLL_SECONDS if self.workers else CLAIM_POLL_SECONDS)
         finally:
             self._wind_down()
 
     def _fill_slots(self) -> None:
-        if not (self.free and self.queue):
+        if not (self.slots.has_free and self.queue):
             return
         owner_of = self.queue[0].claims.owners()
         for run in list(self.queue):
             key = run.spec.key
-            if not self.free or self.stop.is_set():
+            if not self.slots.has_free or self.stop.is_set():
                 return
             if not (host := owner_of(key)):
-                self._start(run)
+                if slot := self.slots.take(key):
+                    self._start(run, slot)
             elif key not in self.seen_elsewhere:
                 self.seen_elsewhere.add(key)
                 self.watcher.put_back(key, f"another command on {host} has it. It is taken over if that one ends")
 
-    def _start(self, run: PlannedRun) -> None:
+    def _start(self, run: PlannedRun, slot: Machine) -> None:
         self.queue = [other for other in self.queue if other is not run]
-        job = self.make_job(run, self.free.popleft())
+        job = self.make_job(run, slot)
         try:
             run.folder.mkdir(parents=True, exist_ok=True)
             with (run.folder / LOG).open("ab") as log:
-                self.workers.append(Worker(job, Child(job, log)))
+                self.workers.append(Worker(job, slot, Child(job, log)))
         except OSError as error:
-            self._conclude(job, Ending(Outcome.NO_SPACE if is_lack_of_space(error) else Outcome.FAILED, str(error)))
+            outcome = Outcome.NO_SPACE if is_lack_of_space(error) else Outcome.FAILED
+            self._conclude(job, slot, Ending(outcome, str(error)))
         else:
             self.watcher.started(run.spec.key)
 
@@ -139,9 +146,10 @@ class Scheduler:
 
     def _hear(self, worker: Worker) -> None:
         message = worker.child.receive()
-        worker.silent_seconds, worker.has_spoken = 0, True
-        if isinstance(message, Progress):
-            self.watcher.progressed(worker.job.run.spec.key, message)
+        worker.silent_seconds = 0
+        worker.has_spoken |= isinstance(message, Progress)
+        if isinstance(message, Progress | Preparing | Notice):
+            _pass_on(self.watcher, worker.job.run.spec.key, message)
         elif isinstance(message, Ending):
             worker.ending = message
         else:
@@ -151,11 +159,25 @@ class Scheduler:
         self.workers.remove(worker)
         worker.child.channel.close()
         died = Ending(Outcome.FAILED, worker.child.ending(), may_pass=True)
-        self._conclude(worker.job, worker.ending or (Ending(Outcome.INTERRUPTED) if self.stop.is_set() else died))
+        ending = worker.ending or (Ending(Outcome.INTERRUPTED) if self.stop.is_set() else died)
+        self._conclude(worker.job, worker.slot, ending)
 
-    def _conclude(self, job: Job, ending: Ending) -> None:
-        self.free.append(job.machine)
+    def _is_the_slots_fault(self, slot: Machine, key: RunKey, ending: Ending) -> bool:
+        """Also frees the slot, or sets it aside."""
+        if ending.outcome == Outcome.FAILED and ending.may_pass and not self.stop.is_set():
+            try:
+                return self.slots.take_blame(slot, key, ending.detail)
+            except StoppedError:
+                return True
+        self.slots.give_back(slot, did_well=ending.outcome == Outcome.FINISHED)
+        return False
+
+    def _conclude(self, job: Job, slot: Machine, ending: Ending) -> None:
         key, log = job.run.spec.key, job.run.folder / LOG
+        if self._is_the_slots_fault(slot, key, ending):
+            self.queue.insert(0, job.run)
+            self.watcher.put_back(key, f"{ending.detail}. It goes back in the queue")
+            return
         if ending.outcome == Outcome.NO_SPACE:
             self.stop.set()  # Every other run would meet the same disk.
         if ending.outcome == Outcome.ELSEWHERE:
@@ -193,9 +215,18 @@ class Scheduler:
             self._retire(worker)
 
 
+def _pass_on(watcher: Watcher, key: RunKey, message: Progress | Preparing | Notice) -> None:
+    if isinstance(message, Progress):
+        watcher.progressed(key, message)
+    elif isinstance(message, Preparing):
+        watcher.preparing(key, message.state)
+    else:
+        watcher.notice(message.text)
+
+
 def run_in_this_process(runs: list[PlannedRun], machine: Machine, make_job: JobMaker, watcher: Watcher) -> None:
     """One after another, with nothing caught, so that a debugger or a traceback reaches the code at fault."""
     for run in runs:
         watcher.started(run.spec.key)
-        ending = make_job(run, machine).carry_out(partial(watcher.progressed, run.spec.key), threading.Event())
+        ending = make_job(run, machine).carry_out(partial(_pass_on, watcher, run.spec.key), threading.Event())
         watcher.ended(run.spec.key, ending)

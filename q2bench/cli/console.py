@@ -1,5 +1,6 @@
 """What every command shares: its exit statuses and its way of printing."""
 
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
@@ -23,6 +24,16 @@ console = Console(markup=False, highlight=False, emoji=False)
 
 def say(text: str = "", style: str | None = None) -> None:
     console.print(text, style=style, soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    say(text, "yellow")
+
+
+def require_linux(what: str) -> None:
+    if (system := platform.system()) != "Linux":
+        name = {"Darwin": "macOS"}.get(system, system)
+        raise InputError(f"{what} needs Linux, and this is {name}. Train there, copy the results, and report here.")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`q2bench run`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from q2bench.campaign.child import STALL_SECONDS
-from q2bench.cli.console import file_errors, print_columns, say
+from q2bench.cli.console import file_errors, print_columns, require_linux, say, warn
 from q2bench.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,8 +29,11 @@ def run(
         Option("--set", metavar="KEY=VALUE", help="Such as train.steps=1e5. Repeatable.", rich_help_panel=WHAT),
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and stop.", rich_help_panel=WHAT)] = False,
+    estimate: Annotated[
+        bool, Option("--estimate", help="Time the runs for a moment, and say what is left.", rich_help_panel=WHAT)
+    ] = False,
     as_json: Annotated[
-        bool, Option("--json", help="With --dry-run: print each run's resolved config.", rich_help_panel=WHAT)
+        bool, Option("--json", help="With --dry-run: each run's config. With --estimate: that.", rich_help_panel=WHAT)
     ] = False,
     overwrite: Annotated[
         bool,
@@ -51,9 +55,12 @@ def run(
     threads: Annotated[
         int | None, Option(min=1, max=1024, help="Threads for each run.", show_default="auto", rich_help_panel=WHERE)
     ] = None,
+    compiling: Annotated[
+        str, Option("--compile", help="auto, on or off. auto compiles where that pays.", rich_help_panel=WHERE)
+    ] = "auto",
     cuda_graphs: Annotated[
-        bool, Option(help="On a GPU: compile each update, and replay it as a CUDA graph.", rich_help_panel=WHERE)
-    ] = False,
+        bool | None, Option(help="--compile on, for GPUs alone; or --compile off.", rich_help_panel=WHERE)
+    ] = None,
     stall_seconds: Annotated[
         int, Option(min=1, metavar="N", help="A run that is silent this long is restarted.", rich_help_panel=WHERE)
     ] = STALL_SECONDS,
@@ -65,6 +72,8 @@ def run(
     ] = None,
 ) -> None:
     """Train every run of a suite that is not finished. After an interruption, the same command goes on."""
+    if estimate or not dry_run:
+        require_linux("training")
     from q2bench.campaign.campaign import Campaign
     from q2bench.campaign.cluster import read_cluster
     from q2bench.campaign.resources import Request
@@ -72,9 +81,13 @@ def run(
     from q2bench.cli import training
     from q2bench.suite.resolve import load_suite
 
-    if as_json and not dry_run:
-        raise InputError("--json prints the plan. Add --dry-run.")
-    request = Request.parse(device, "1" if debug else jobs, threads, cuda_graphs)
+    if as_json and not (dry_run or estimate):
+        raise InputError("--json prints the plan or the estimate. Add --dry-run or --estimate.")
+    if estimate and slurm:
+        raise InputError("--estimate times this machine. Leave --slurm out, and run it on one of the cluster's nodes.")
+    request = Request.parse(device, "1" if debug else jobs, threads, cuda_graphs, compiling)
+    if debug and request.compiling == "auto":
+        request = replace(request, compiling="off")  # A compiled loss stops at no breakpoint.
     cluster = None
     if slurm:
         if debug or request.jobs or request.gpus:
@@ -83,11 +96,16 @@ def run(
             cluster = read_cluster(slurm)
     with file_errors("suite", Path(suite)):
         resolved = load_suite(suite, settings or [], only or [])
-    if as_json:
+    if as_json and not estimate:
         print(json.dumps([spec.config() for spec in resolved.runs], indent=1, ensure_ascii=False))
         return
     with file_errors("--results", results):
-        campaign = Campaign.plan(resolved, results, backgrounds, overwrite, dry_run)
+        campaign = Campaign.plan(resolved, results, backgrounds, overwrite, dry_run or estimate)
+    if estimate:
+        from q2bench.cli.estimate import print_estimate
+
+        print_estimate(campaign, request, as_json)
+        return
     if dry_run:
         _print_plan(campaign)
         if cluster:
@@ -96,7 +114,7 @@ def run(
     with file_errors("--results", results):
         if slurm and cluster:
             raise typer.Exit(on_cluster.submit(campaign, cluster, slurm, request, stall_seconds, not no_space_check))
-        slots = campaign.check_machine(request) if campaign.to_train else []
+        slots = campaign.check_machine(request, warn) if campaign.to_train else []
         if slots and not no_space_check:
             campaign.check_space(slots)
         training.set_up(campaign)
@@ -114,3 +132,5 @@ def _print_plan(campaign: "Campaign") -> None:
     print_totals(campaign)
     for name in campaign.missing_clip_sets:
         say(f"Before training, make the clip set '{name}' with `q2bench prepare-backgrounds`.", "yellow")
+    if campaign.to_train:
+        say("For the hours, memory and disk that they will take here, give --estimate in place of --dry-run.")

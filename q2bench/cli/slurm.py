@@ -8,13 +8,14 @@ from shlex import quote
 
 from q2bench.campaign import slurm, space
 from q2bench.campaign.campaign import Campaign
+from q2bench.campaign.child import StoppedError, raise_if_set
 from q2bench.campaign.claim import ClaimedError, Claims
 from q2bench.campaign.cluster import Cluster
 from q2bench.campaign.plan import inspect
 from q2bench.campaign.resources import Request
 from q2bench.campaign.scheduler import Stop, stop_on_signals
 from q2bench.campaign.submission import Submission
-from q2bench.cli.console import Exit, say
+from q2bench.cli.console import Exit, say, warn
 from q2bench.cli.scores_due import tell_of_scores_due
 from q2bench.cli.training import set_up, train_runs
 from q2bench.errors import InputError, located
@@ -108,7 +109,9 @@ def _carry_out_job(campaign: Campaign, request: Request, stall_seconds: float) -
 
 def _train(campaign: Campaign, request: Request, stop: Stop, stall_seconds: float) -> Exit:
     try:
-        slots = campaign.check_machine(request)
+        slots = campaign.check_machine(request, warn, partial(raise_if_set, stop))
+    except StoppedError:
+        return Exit.INTERRUPTED
     except InputError as error:
         if stop.is_set():  # The signal reached the check's process too.
             return Exit.INTERRUPTED

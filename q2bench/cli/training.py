@@ -4,6 +4,7 @@ from collections import Counter
 from shlex import quote
 
 from q2bench.campaign.campaign import Campaign
+from q2bench.campaign.cards import mps_is_running
 from q2bench.campaign.job import Outcome
 from q2bench.campaign.scheduler import Stop, stop_on_signals
 from q2bench.cli.console import Exit, say
@@ -48,7 +49,7 @@ def train_here(campaign: Campaign, slots: list[Machine], debug: bool, stall_seco
 
 
 def train_runs(campaign: Campaign, slots: list[Machine], stop: Stop, stall_seconds: float) -> Exit:
-    _describe(slots)
+    describe(slots)
     with watch(campaign.to_train, plain=False) as watcher:
         campaign.train(slots, watcher, stop, stall_seconds)
     status = _sum_up(watcher)
@@ -58,22 +59,25 @@ def train_runs(campaign: Campaign, slots: list[Machine], stop: Stop, stall_secon
     elif stop.is_set():
         say("Stopped. Run the same command to go on.")
         return Exit.INTERRUPTED
+    elif watcher.outcomes().total() < len(campaign.to_train):
+        say("Stopped: no GPU is left to train on. Nothing is lost: once one works, run the same command.", "red")
+        return Exit.RUN_FAILED
     return status
 
 
 def _debug_runs(campaign: Campaign, machine: Machine) -> Exit:
-    _describe([machine])
+    describe([machine])
     with watch(campaign.to_train, plain=True) as watcher:
         campaign.debug(machine, watcher)
     return _sum_up(watcher)
 
 
-def _describe(slots: list[Machine]) -> None:
+def describe(slots: list[Machine]) -> None:
     devices, machine = ", ".join(dict.fromkeys(slot.device for slot in slots)), slots[0]
     renderer = f"; rendering with {machine.backend.renderer}" if machine.backend.name != "off" else ""
     say(f"{len(slots)} at once on {devices}, {counted(machine.threads, 'thread')} each{renderer}.")
-    if machine.device != "cpu" and machine.backend.is_software:
-        say("Frames are drawn on the CPU, which is far slower. Install the GPU driver's EGL library.", "yellow")
+    if machine.gpu is not None and mps_is_running():
+        say("They share each GPU through MPS.")
 
 
 def _sum_up(watcher: Watcher) -> Exit:

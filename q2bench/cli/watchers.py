@@ -13,7 +13,7 @@ from rich.table import Column, Table
 
 from q2bench.campaign.job import Ending, Outcome
 from q2bench.campaign.plan import PlannedRun
-from q2bench.cli.console import console, say
+from q2bench.cli.console import console, say, warn
 from q2bench.config import RunKey
 from q2bench.training.progress import Progress
 
@@ -66,6 +66,7 @@ class Watcher:
 
     def __init__(self, runs: list[PlannedRun]) -> None:
         self.rows: dict[RunKey, Row] = {}
+        self._noticed: set[str] = set()
         for run in runs:
             settings = run.spec.settings
             repeat = settings.env.action_repeat
@@ -76,6 +77,14 @@ class Watcher:
 
     def progressed(self, key: RunKey, progress: Progress) -> None:
         self.rows[key].advance(progress)
+
+    def preparing(self, key: RunKey, state: str) -> None:
+        self.rows[key].state = state
+
+    def notice(self, text: str) -> None:
+        if text not in self._noticed:
+            self._noticed.add(text)
+            warn(text)
 
     def put_back(self, key: RunKey, why: str) -> None:
         row = self.rows[key]
@@ -103,6 +112,13 @@ class Lines(Watcher):
         super().started(key)
         self.rows[key].printed_at = time.monotonic()
         say(f"{key}: started")
+
+    def preparing(self, key: RunKey, state: str) -> None:
+        row = self.rows[key]
+        if row.state != state or time.monotonic() - row.printed_at > HEARTBEAT_SECONDS:
+            row.printed_at = time.monotonic()
+            say(f"{key}: {state}")
+        super().preparing(key, state)
 
     def progressed(self, key: RunKey, progress: Progress) -> None:
         row = self.rows[key]

@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from typing import NamedTuple
 
 from q2bench.errors import InputError
@@ -11,7 +12,7 @@ from q2bench.errors import InputError
 PROBE_SECONDS = 120
 INSTALL_MESA = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri"
 SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swrast")
-EGL_CUDA_DEVICE_NV = 0x323A
+EGL_CUDA_DEVICE_NV, EGL_EXTENSIONS = 0x323A, 0x3055
 MAX_EGL_DEVICES = 128
 
 
@@ -23,29 +24,53 @@ class Backend(NamedTuple):
     def is_software(self) -> bool:
         return any(name in self.renderer.lower() for name in SOFTWARE_RENDERERS)
 
+    @property
+    def is_hardware(self) -> bool:
+        return self != NO_RENDERING and not self.is_software
+
 
 NO_RENDERING = Backend("off", "none")
+# To be tried. EGL takes the first device that starts, unless the renderer's name asks for Mesa's own.
+SOFTWARE = Backend("egl", "llvmpipe"), Backend("osmesa", "llvmpipe")
+ANY = Backend("egl", "unknown"), *SOFTWARE, Backend("glfw", "unknown")
 
 
 def choose() -> Backend:
-    """The first back end that draws a frame. Each is tried in its own process, since one can crash or hang."""
+    """The first back end that draws a frame."""
     chosen = os.environ.get("MUJOCO_GL")
-    failures = []
-    for name in [chosen] if chosen else ["egl", "osmesa", "glfw"]:
-        command = [sys.executable, "-P", "-m", "q2bench.envs.gl_probe"]
-        environment = os.environ | {"MUJOCO_GL": name, "PYTHONPATH": os.pathsep.join(sys.path)}
+    failures: dict[str, InputError] = {}
+    for candidate in [Backend(chosen, "unknown")] if chosen else ANY:
         try:
-            probe = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PROBE_SECONDS)
-        except subprocess.TimeoutExpired:
-            failures.append(f"{name}: no frame in {PROBE_SECONDS} s")
-            continue
-        if probe.returncode == 0:
-            return Backend(name, probe.stdout.strip().splitlines()[-1])
-        failures.append(f"{name}: {(probe.stderr.strip() or 'crashed').splitlines()[-1]}")
+            return _try(candidate)
+        except InputError as error:
+            failures.setdefault(candidate.name, error)
     remedy = (
         "Unset MUJOCO_GL to let Q2Bench choose" if chosen else f"Install Mesa (on Debian or Ubuntu: {INSTALL_MESA})"
     )
-    raise InputError("\n  ".join([f"OpenGL cannot draw a frame here. {remedy}.", *failures]))
+    causes = (f"{name}: {error}" for name, error in failures.items())
+    raise InputError("\n  ".join([f"OpenGL cannot draw a frame here. {remedy}.", *causes]))
+
+
+def find_software() -> Backend | None:
+    """A back end that draws on the CPU."""
+    for candidate in SOFTWARE:
+        with suppress(InputError):
+            if (found := _try(candidate)).is_software:
+                return found
+    return None
+
+
+def _try(candidate: Backend) -> Backend:
+    """In a process of its own, since it can crash or hang."""
+    command = [sys.executable, "-P", "-m", "q2bench.envs.gl_probe", *candidate]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    try:
+        probe = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PROBE_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise InputError(f"no frame in {PROBE_SECONDS} s") from error
+    if probe.returncode:
+        raise InputError((probe.stderr.strip() or "crashed").splitlines()[-1])
+    return Backend(candidate.name, probe.stdout.strip().splitlines()[-1])
 
 
 def use(backend: Backend, threads: int, gpu: int | None = None) -> None:
@@ -55,23 +80,35 @@ def use(backend: Backend, threads: int, gpu: int | None = None) -> None:
     os.environ["DISABLE_RENDER_THREAD_OFFLOADING"] = "1"
     # Mesa would start a thread for every core in every run. 0 draws on the calling thread.
     os.environ.setdefault("LP_NUM_THREADS", str(threads if threads > 1 else 0))
-    if backend.name == "egl" and gpu is not None and gpu in (numbers := cuda_numbers()):
-        os.environ.setdefault("MUJOCO_EGL_DEVICE_ID", str(numbers.index(gpu)))
+    if backend.name != "egl" or (gpu is None and not backend.is_software):
+        return
+    for index, device in enumerate(egl_devices()):
+        if backend.is_software and device.is_software:
+            os.environ["MUJOCO_EGL_DEVICE_ID"] = str(index)
+        elif not backend.is_software and device.cuda_number == gpu:
+            os.environ.setdefault("MUJOCO_EGL_DEVICE_ID", str(index))
 
 
-def cuda_numbers() -> list[int | None]:
-    """For each of EGL's devices, its number in CUDA, if it has one. The two count differently."""
+class EglDevice(NamedTuple):
+    cuda_number: int | None
+    """EGL and CUDA count differently."""
+    is_software: bool
+
+
+def egl_devices() -> list[EglDevice]:
     get_function = ctypes.CDLL("libEGL.so.1").eglGetProcAddress
     get_function.restype = ctypes.c_void_p
-    list_devices, get_attribute = (
-        ctypes.CFUNCTYPE(ctypes.c_uint)(get_function(name))
-        for name in (b"eglQueryDevicesEXT", b"eglQueryDeviceAttribEXT")
-    )
+    list_devices = ctypes.CFUNCTYPE(ctypes.c_uint)(get_function(b"eglQueryDevicesEXT"))
+    get_attribute = ctypes.CFUNCTYPE(ctypes.c_uint)(get_function(b"eglQueryDeviceAttribEXT"))
+    get_text = ctypes.CFUNCTYPE(ctypes.c_char_p)(get_function(b"eglQueryDeviceStringEXT"))
     devices, count, number = (ctypes.c_void_p * MAX_EGL_DEVICES)(), ctypes.c_int(), ctypes.c_ssize_t()
     list_devices(MAX_EGL_DEVICES, devices, ctypes.byref(count))
     return [
-        number.value if get_attribute(ctypes.c_void_p(device), EGL_CUDA_DEVICE_NV, ctypes.byref(number)) else None
-        for device in devices[: count.value]
+        EglDevice(
+            number.value if get_attribute(device, EGL_CUDA_DEVICE_NV, ctypes.byref(number)) else None,
+            b"EGL_MESA_device_software" in (get_text(device, EGL_EXTENSIONS) or b""),
+        )
+        for device in map(ctypes.c_void_p, devices[: count.value])
     ]
 
 

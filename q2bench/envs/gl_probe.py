@@ -1,4 +1,4 @@
-"""A program that draws one frame with the back end that MUJOCO_GL names, and prints its renderer."""
+"""A program that draws one frame with the back end that its arguments name, and prints its renderer."""
 
 import os
 import sys
@@ -6,8 +6,8 @@ import sys
 from q2bench.envs import gl
 
 
-def draw_a_frame() -> str:
-    gl.use(gl.Backend(os.environ["MUJOCO_GL"], "unknown"), threads=1)
+def draw_a_frame(backend: gl.Backend) -> str:
+    gl.use(backend, threads=1)
     from dm_control import mujoco
     from OpenGL import GL
 
@@ -22,7 +22,7 @@ def draw_a_frame() -> str:
 
 if __name__ == "__main__":
     try:
-        print(draw_a_frame())
+        print(draw_a_frame(gl.Backend(*sys.argv[1:])))
     except Exception as error:
         print(f"{type(error).__name__}: {' '.join(str(error).split())}", file=sys.stderr, flush=True)
         os._exit(1)  # A half-made context would bury this line under its own errors at exit.

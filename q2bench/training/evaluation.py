@@ -1,4 +1,4 @@
-"""Scoring an agent, and when to."""
+"""Scoring an agent."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -7,22 +7,11 @@ import numpy as np
 
 from q2bench.agent.agent import Agent
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, RunSpec, Settings
+from q2bench.config import Background, RunSpec
 from q2bench.envs.env import Env
 from q2bench.seeds import Stream, derive_seed
 from q2bench.training.episode import Episode
-
-MAX_SIDE_BY_SIDE = 10
-
-
-def crosses_grid(agent_step: int, repeat: int, every: int) -> bool:
-    """Whether this is the last agent step at or before a multiple of `every` simulator steps."""
-    return -agent_step * repeat % every < repeat
-
-
-def evaluation_is_due(settings: Settings, agent_step: int) -> bool:
-    on_grid = any(crosses_grid(agent_step, settings.env.action_repeat, every) for every in settings.eval.every)
-    return on_grid or agent_step in (0, settings.agent_steps)
+from q2bench.training.schedule import MAX_SIDE_BY_SIDE
 
 
 class Evaluator(ExitStack):

@@ -1,4 +1,4 @@
-"""Whose fault an error is. They are known by their words, since many are plain RuntimeErrors, and this needs no torch."""
+"""Whose fault an error is. Errors are known by their words, since many of torch's are plain RuntimeErrors."""
 
 import re
 

@@ -26,11 +26,12 @@ from q2bench.results import (
 )
 from q2bench.training.checkpoint import Checkpoint, DamagedCheckpointError
 from q2bench.training.episode import DivergedError
-from q2bench.training.evaluation import Evaluator, crosses_grid, evaluation_is_due
+from q2bench.training.evaluation import Evaluator
 from q2bench.training.learner import Learner
 from q2bench.training.process import Machine
 from q2bench.training.progress import Progress, Supervisor
 from q2bench.training.scalars import Means
+from q2bench.training.schedule import crosses_grid, evaluation_is_due
 
 PROGRESS_SECONDS = 0.5
 

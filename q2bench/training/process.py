@@ -3,7 +3,8 @@
 import ctypes
 import os
 import platform
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
@@ -31,6 +32,8 @@ class Machine:
     """What the user asked for. A check settles `native` or `cuda_graphs` from it, just before a run starts."""
     card: str = ""
     """The GPU's model and driver."""
+    checks: Mapping[str, Any] = field(default_factory=dict)
+    """The verdicts behind these choices."""
 
     @property
     def compiled(self) -> bool:
@@ -45,7 +48,6 @@ class Machine:
 
 
 def prepare(machine: Machine) -> None:
-    gl.use(machine.backend, machine.threads, machine.gpu)
     # The compiler would start a process for every core, in every run.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     _keep_freed_memory()
@@ -53,22 +55,15 @@ def prepare(machine: Machine) -> None:
     import cv2
     import torch
 
-    # With a CUDA build of torch, loading Triton after Mesa has rendered is a segfault. This loads it now.
+    # With a CUDA build of torch, loading Triton after Mesa is a segfault. This loads it now.
     import torch._dynamo
 
+    gl.use(machine.backend, machine.threads, machine.gpu)
     torch.set_num_threads(machine.threads)
     cv2.setNumThreads(0)
     if machine.gpu is not None:
         torch.cuda.set_device(machine.gpu)
         torch.backends.cudnn.benchmark = True  # Every update has the same shapes.
-
-
-def gpus() -> list[tuple[str, int]]:
-    """The name and the memory of each that torch can use."""
-    import torch
-
-    cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count() if torch.cuda.is_available() else 0))
-    return [(card.name, card.total_memory) for card in cards]
 
 
 @cache
@@ -91,6 +86,7 @@ def provenance(machine: Machine) -> dict[str, Any]:
         "cuda_graphs": machine.cuda_graphs,
         "gl_backend": machine.backend.name,
         "gl_renderer": machine.backend.renderer,
+        "checks": dict(machine.checks),
     }
 
 

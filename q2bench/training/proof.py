@@ -25,7 +25,7 @@ class MismatchError(Exception):
 
 
 class Proof:
-    """Both agents are new, and made for the same run. `acting_sizes` are the numbers of observations acted on at once."""
+    """Both agents are new, and made for the same run. `acting_sizes` are its evaluations' batch sizes."""
 
     def __init__(
         self, compiled: Agent, eager: Agent, frame: np.ndarray, batch_size: int, acting_sizes: Iterable[int]
@@ -42,7 +42,7 @@ class Proof:
         """Raises MismatchError."""
         with torch.no_grad():  # So that no bias is zero, and no target is its online network.
             for parameter in self.compiled.parameters():
-                parameter += SCRAMBLE * torch.randn_like(parameter)
+                parameter.add_(SCRAMBLE * torch.randn_like(parameter))
         self._compare_all("")
         checkpoint = _saved(self.compiled)
         self.compiled.update(self._transitions())

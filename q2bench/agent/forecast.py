@@ -1,0 +1,57 @@
+"""What a CPU's update would take once compiled, and compiling it, found without the minutes that compiling takes."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from q2bench.agent import trunk
+from q2bench.agent.agent import Agent
+
+PRODUCTS = ("mm", "addmm", "addmm_", "bmm", "trunk", "trunk_backward", "convolution", "convolution_backward")
+LARGE = 2**16
+# Fitted to the built-in methods at the sizes of `study-bound`, `quickstart` and `paper`.
+LEFT_OF_LARGE_PASSES, LEFT_OF_THE_REST = 0.5, 0.12
+COMPILE_SECONDS, COMPILE_SECONDS_BY_OPERATION = 20, 0.04
+
+
+class Forecast(NamedTuple):
+    update_seconds: float
+    compile_seconds: float
+
+
+class _Stopwatch(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seconds = {"products": 0.0, "large passes": 0.0}
+        self.counts: Counter[str] = Counter()
+
+    def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        began = time.perf_counter()
+        result = operation(*args, **(kwargs or {}))
+        seconds = time.perf_counter() - began
+        if operation.overloadpacket.__name__ in PRODUCTS:
+            self.seconds["products"] += seconds
+        elif not operation.is_view and isinstance(result, torch.Tensor) and result.numel() >= LARGE:
+            self.seconds["large passes"] += seconds
+        self.counts["operations"] += not operation.is_view
+        return result
+
+
+def forecast(agent: Agent, update: Callable[[], object], times: int) -> Forecast:
+    """Products and convolutions stay as they are. Passes over memory fuse, and most of the rest is Python's."""
+    with trunk.fused(agent):
+        update()
+        began = time.perf_counter()
+        for _ in range(times):
+            update()
+        whole = time.perf_counter() - began
+        with _Stopwatch() as parts:
+            for _ in range(times):
+                update()
+    products, passes = parts.seconds.values()
+    left = products + LEFT_OF_LARGE_PASSES * passes + LEFT_OF_THE_REST * max(0, whole - products - passes)
+    return Forecast(left / times, COMPILE_SECONDS + COMPILE_SECONDS_BY_OPERATION * parts.counts["operations"] / times)
