@@ -5,9 +5,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
 
-.PHONY: setup gl browser lint test test-slurm gpu quickstart benchmark
+.PHONY: setup gl compiler browser lint test test-compiled test-slurm gpu quickstart benchmark
 
-setup: gl
+setup: gl compiler
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "Q2Bench needs Python 3.11 or 3.12. Install one, or name it: make PYTHON=/path/to/python"; exit 2; }
@@ -22,6 +22,12 @@ gl: $(VENV)/installed
 		fi; \
 		$(BIN)/python -m q2bench.envs.gl; }
 
+compiler:
+	@command -v "$${CXX:-g++}" >/dev/null || \
+		if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+			apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends g++; \
+		else echo "Training is faster with a C++ compiler, and the tests need one: sudo apt-get install -y g++"; fi
+
 browser:
 	@command -v chromium chromium-browser google-chrome >/dev/null || \
 		if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
@@ -35,7 +41,10 @@ lint: $(VENV)/installed
 	$(BIN)/lint-imports
 
 test: setup browser lint
-	$(BIN)/python -m pytest -m 'not slurm and not gpu' --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(BIN)/python -m pytest -m 'not slurm and not gpu and not compiled' --numprocesses auto --maxprocesses 8 --dist worksteal
+
+test-compiled: setup
+	$(BIN)/python -m pytest -m compiled --numprocesses auto --maxprocesses 8 --dist worksteal
 
 test-slurm: setup
 	tests/slurm/run.sh $(abspath $(BIN))/python
@@ -52,6 +61,7 @@ quickstart: setup
 benchmark: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python benchmarks/updates.py
+	$(BIN)/python benchmarks/campaigns.py
 	$(BIN)/python benchmarks/frames.py
 	$(BIN)/python benchmarks/whole_run.py
 	$(BIN)/python benchmarks/commands.py

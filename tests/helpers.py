@@ -77,11 +77,11 @@ def make_spec(method="sac", settings=None, task="cartpole-swingup", background="
         return load_suite(str(write(Path(folder, "one.yaml"), yaml.safe_dump(grid | overrides) + TINY))).runs[0]
 
 
-def make_agent(method="sac", settings=None, observation_shape=(5,), action_dim=2, seed=0, graphs=False):
+def make_agent(method="sac", settings=None, observation_shape=(5,), action_dim=2, seed=0, **path):
     """A small float64 agent."""
     small = {} if method in ("sac", "mico") or ":" in method else {"params.hidden_dim": 12}
     spec = make_spec(method, {"env.action_repeat": 2, **small, **(settings or {})}, seed=seed)
-    return build_agent(spec, observation_shape, action_dim, CPU, graphs).double()
+    return build_agent(spec, observation_shape, action_dim, CPU, **path).double()
 
 
 def scramble(agent, seed=0):
