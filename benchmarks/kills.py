@@ -95,9 +95,8 @@ def main():
         equal = [numbers(killed / folder) == numbers(calm / folder) for folder in folders]
         for folder, is_equal in zip(folders, equal, strict=True):
             starts = [start["compiled"] for start in read_record(killed / folder / RECORD).provenance]
-            print(
-                f"{folder}: {len(starts)} starts, {'all' if all(starts) else sum(starts)} compiled, {'bit-equal' if is_equal else 'DIFFERENT'}"
-            )
+            path = f"{'all' if all(starts) else sum(starts)} compiled"
+            print(f"{folder}: {len(starts)} starts, {path}, {'bit-equal' if is_equal else 'DIFFERENT'}")
     print(f"{kills} kills.")
     sys.exit(not all(equal) or kills < options.kills)
 
