@@ -97,7 +97,7 @@ def time_sharing(runs, counts):
         ("runs at once", "agent steps a second, in all", "× the fewest runs'"),
         *((str(n), spread(rates[n]), spread([turn[n] / turn[min(counts)] for turn in turns])) for n in counts),
     )
-    judge("Q²'s agent steps a second, at the best count", max(rates.values(), key=median), at_least=500)
+    judge("Q²'s agent steps a second, at the best count", max(rates.values(), key=median), at_least=1100)
 
 
 def main():

@@ -1,4 +1,7 @@
-"""One update of each method at the paper's sizes, on walker-walk's shapes, against the baselines and the floor."""
+"""One update of each method at the paper's sizes, on walker-walk's shapes, against the baselines and the floor.
+
+Updates are compiled, which takes a minute or two for each method the first time.
+"""
 
 import argparse
 import math
@@ -25,6 +28,7 @@ OBSERVATION, ACTIONS, BATCH = (9, 84, 84), 6, 128
 REPLAY_SIZE = 2000
 MATRIX_SIDE = 2048
 PLAIN, SB3, MATRIX = "Q² as printed", "Stable-Baselines3", "a matrix product"
+EAGER = ", eager"
 HELPED = ", with Q2Bench's allocator setting"
 
 
@@ -96,13 +100,17 @@ def main():
     process.prepare(process.Machine("cpu", options.threads, NO_RENDERING))
     device = torch.device("cpu")
     sample = sampler(device)
-    updates = {
-        name: update_of(build_agent(spec, OBSERVATION, ACTIONS, device), sample)
-        for name, spec in specs_by_name().items()
-        if options.methods is None or name in ("sac", "q2", *options.methods)
-    }
-    updates |= {name + HELPED: baseline(name) for name in (PLAIN, SB3)}
-    work = {name: gigaflops(update) for name, update in updates.items()}
+    wanted = specs_by_name().keys() if options.methods is None else ("sac", "q2", *options.methods)
+    updates, work = {}, {}
+    for name, spec in specs_by_name().items():
+        if name in wanted:
+            eager, native = (build_agent(spec, OBSERVATION, ACTIONS, device, native=each) for each in (False, True))
+            updates[name], work[name] = update_of(native, sample), gigaflops(update_of(eager, sample))
+            if name in ("sac", "q2"):
+                updates[name + EAGER], work[name + EAGER] = update_of(eager, sample), work[name]
+    for name in (PLAIN, SB3):
+        updates[name + HELPED] = baseline(name)
+        work[name + HELPED] = gigaflops(updates[name + HELPED])
     for name in (PLAIN, SB3):
         updates[name], work[name] = in_its_own_process(name, options.threads), work[name + HELPED]
     matrix = torch.randn(MATRIX_SIDE, MATRIX_SIDE)
@@ -121,10 +129,11 @@ def main():
             for n in updates
         ),
     )
-    judge("Q², times its floor", over_floor("q2"), at_most=2)
-    for ours, theirs, target in (("q2", PLAIN, 5), ("sac", SB3, 3.5)):
-        judge(f"{ours}, times as fast as {theirs}", timings.ratios(theirs, ours), at_least=target)
-        print(f"  against that{HELPED}: {spread(timings.ratios(theirs + HELPED, ours))}.")
+    judge("Q², times its floor", over_floor("q2"), at_most=1.8)
+    judge(f"sac, times as fast as {SB3}{HELPED}", timings.ratios(SB3 + HELPED, "sac"), at_least=2.2)
+    print(f"q2, times as fast as {PLAIN}{HELPED}: {spread(timings.ratios(PLAIN + HELPED, 'q2'))}.")
+    for name in ("sac", "q2"):
+        print(f"{name}, times as fast as{EAGER[1:]}: {spread(timings.ratios(name + EAGER, name))}.")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -98,7 +99,8 @@ def _digest(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> str:
 
 @torch.no_grad()
 def _compile(graph: fx.GraphModule, arguments: Sequence[Tensor], file: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng([]):
+    with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng([]), warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # About torch's own code.
         package = Path(folder, "program.pt2")
         torch._inductor.aoti_compile_and_package(
             torch.export.export(graph, tuple(arguments), strict=False),

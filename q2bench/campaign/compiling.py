@@ -1,5 +1,6 @@
 """Whether a run takes the compiled path: if its work repays compiling, and the path has passed its check here."""
 
+import gc
 import json
 import os
 import shutil
@@ -118,6 +119,7 @@ def _check(spec: RunSpec, machine: Machine) -> Verdict:
     from q2bench.training.proof import MismatchError, Proof
     from q2bench.training.shapes import blank_observation
 
+    gc.set_threshold(100_000)  # The compiler makes millions of objects, and keeps them.
     if not may_be_compiled(spec):
         return Verdict(False, NOT_CAPTURABLE)
     observation, action_dim = blank_observation(spec)

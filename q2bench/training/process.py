@@ -1,6 +1,7 @@
 """Preparing a process to train. Nothing heavy is imported here until `prepare` fixes the order."""
 
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Mapping
@@ -52,12 +53,15 @@ def prepare(machine: Machine) -> None:
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     _keep_freed_memory()
 
+    gc.disable()  # It would go through torch's million objects again and again.
     import cv2
     import torch
 
     # With a CUDA build of torch, loading Triton after Mesa is a segfault. This loads it now.
     import torch._dynamo
 
+    gc.freeze()
+    gc.enable()
     gl.use(machine.backend, machine.threads, machine.gpu)
     torch.set_num_threads(machine.threads)
     cv2.setNumThreads(0)

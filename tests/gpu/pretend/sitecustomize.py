@@ -81,7 +81,7 @@ def pretend_opengl(gl):
         read_pixels(*arguments)
         under_load = "q2bench.training.rehearsal" in sys.modules
         if graphics == "corrupt under load" and under_load:
-            arguments[-1][:8, :8, :3] //= 2
+            arguments[-1][:8, :8, :3] &= 0xE0
         if graphics == "mirrored":
             arguments[-1][:] = arguments[-1][::-1].copy()
         if graphics == "slow" and under_load:
