@@ -97,7 +97,7 @@ class Campaign:
         """Runs that another command holds are its concern."""
         owner_of = Claims(self.folder).owners()
         if runs := [run for run in self.to_train if not owner_of(run.spec.key)]:
-            space.require_memory(runs, slots)
+            space.require_memory(runs, [self.machine_for(runs[0].spec, slot) for slot in slots])
             space.require_disk(runs, len(slots), self.folder)
 
     def mark_failed(self, reason: str) -> None:

@@ -7,7 +7,7 @@ import resource
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -17,7 +17,7 @@ from typing import NamedTuple
 from q2bench.campaign import compiling, space
 from q2bench.campaign.crew import Crew
 from q2bench.campaign.plan import PlannedRun, State
-from q2bench.campaign.resources import replay_bytes
+from q2bench.campaign.resources import growth_bytes, replay_bytes
 from q2bench.clips.store import clip_set_path, open_clip_set
 from q2bench.config import Background, RunSpec
 from q2bench.results import has_checkpoint
@@ -28,7 +28,6 @@ from q2bench.training.schedule import MAX_SIDE_BY_SIDE, evaluation_count
 MEASURED_MARGIN, PREDICTED_MARGIN = 1.2, 1.4
 """Machines vary from minute to minute, and a forecast of the compiled path adds to that."""
 COMMAND_BYTES = 100e6
-COMPILER_BYTES = 1e9
 Figures = dict[str, float]
 
 
@@ -139,7 +138,7 @@ class Estimator:
             seconds * margin,
             {method: scale * each for method, each in by_method.items()},
             scale * sum(compiled.values()),
-            round(self._memory_bytes(COMPILER_BYTES * any(compiled.values()))),
+            round(self._memory_bytes()),
             round(space.disk_bytes(self.runs, len(self.slots))),
             len(self.runs),
             len(self.slots),
@@ -148,12 +147,14 @@ class Estimator:
     def _agent(self, spec: RunSpec) -> Figures:
         return self._figures[self._learning[compiling.kind_of(spec)].key]
 
-    def _memory_bytes(self, compiler_bytes: float) -> float:
-        """Compiling comes before replay fills."""
+    def _memory_bytes(self) -> float:
+        def growth(spec: RunSpec, slot: Machine) -> float:
+            will_compile = self._learning[compiling.kind_of(spec)].will_compile
+            return growth_bytes(spec, slot if will_compile else replace(slot, compiling="off"))
+
         process_bytes = max(figures["memory"] for figures in self._figures.values())
-        replays = sorted((replay_bytes(run.spec) for run in self.runs), reverse=True)
-        in_main_memory = (each * (each > slot.replay_room) for each, slot in zip(replays, self.slots, strict=False))
-        return COMMAND_BYTES + sum(process_bytes + max(compiler_bytes, replay) for replay in in_main_memory)
+        largest = sorted((run.spec for run in self.runs), key=replay_bytes, reverse=True)
+        return COMMAND_BYTES + sum(process_bytes + each for each in map(growth, largest, self.slots))
 
 
 def _learning(spec: RunSpec, machine: Machine) -> Learning:

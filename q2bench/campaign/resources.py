@@ -18,6 +18,7 @@ GB = 1e9
 PROCESS_BYTES = {"cpu": 1.5 * GB, "cuda": 3 * GB}
 GPU_WORK_BYTES = 2.5 * GB
 """On the GPU: a CUDA context, a GL context, the networks and the activations of each kind of update."""
+COMPILER_BYTES = 1 * GB
 RUNS_PER_GPU = 4
 """Where it has not been measured."""
 MAX_AUTO_THREADS = 8
@@ -136,9 +137,14 @@ def usable_cards(request: Request, torch: Torch, say: Callable[[str], None]) -> 
 
 
 def run_bytes(spec: RunSpec, machine: Machine) -> float:
-    """Of main memory, once replay is full."""
+    """Of main memory, at its most."""
+    return PROCESS_BYTES[machine.device.partition(":")[0]] + growth_bytes(spec, machine)
+
+
+def growth_bytes(spec: RunSpec, machine: Machine) -> float:
+    """Beyond the process itself: first the compiler, and later replay."""
     replay = replay_bytes(spec)
-    return PROCESS_BYTES[machine.device.partition(":")[0]] + (0 if replay <= machine.replay_room else replay)
+    return max(COMPILER_BYTES * (machine.compiling != "off"), replay * (replay > machine.replay_room))
 
 
 def replay_bytes(spec: RunSpec) -> int:

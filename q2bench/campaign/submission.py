@@ -61,8 +61,10 @@ class Submission:
     @property
     def job_bytes(self) -> float:
         """The memory that the largest job needs. Its GPU is not known yet, and may have no room for replay."""
-        node = Machine("cuda:0" if self.gpus else "cpu", 1, NO_RENDERING)
-        return max(sum(run_bytes(run.spec, node) for run in job) for job in self.jobs)
+        node = Machine("cuda:0" if self.gpus else "cpu", 1, NO_RENDERING, compiling=self.request.compiling)
+        return max(
+            sum(run_bytes(run.spec, self.campaign.machine_for(run.spec, node)) for run in job) for job in self.jobs
+        )
 
     def submit(self, body: JobBody) -> Iterator[tuple[str, int, str]]:
         """Yields each array's id, its number of jobs, and the folder of its logs."""

@@ -43,7 +43,7 @@ class Method(nn.Module):
 
     Params: ClassVar[type[Section]] = MethodParams
     capturable: ClassVar[bool] = False
-    """Whether a user's losses may be captured as a CUDA graph, which runs their Python only a few times."""
+    """Whether a user's losses may be compiled, which runs their Python only a few times."""
 
     def __init__(self, params: Any, setup: Setup) -> None:
         super().__init__()
