@@ -22,8 +22,8 @@ class Draft:
     def __init__(self, seed):
         self.rng = random.Random(seed)
         self.weights = {"a": 1.0}
-        self.stds = {"calm": 0.1, "loud": 3.0}
-        self.trains_on, self.scores_on = {"calm"}, set()
+        self.stds = {"calm": 0.1, "loud": 3.0, "unseen": 3.0}
+        self.trains_on, self.scores_on = {"calm"}, {"unseen"}
         self.seeds, self.steps, self.lr = {0, 1}, 100, 1e-3
         self.keeps_checkpoints = bool(seed % 2)
 
@@ -45,20 +45,23 @@ class Draft:
         self.lr = self._other(self.lr, (1e-3, 1e-2))
 
     def training_backgrounds(self):
-        self.trains_on = self._toggled(self.trains_on, self.stds)
+        self.trains_on = self._toggled(self.trains_on, ("calm", "loud"))
 
     def further_backgrounds(self):
-        self.scores_on = self._toggled(self.scores_on, ("loud", "loud", "calm", "noise"), at_least=0)
+        self.scores_on = self._toggled(self.scores_on, ("loud", "noise"))
 
     def noise(self):
-        name = self.rng.choice(["loud", "loud", "calm"])
-        self.stds[name] = self._other(self.stds[name], (0.1, 3.0, 9.0))
+        self._change_std(self.rng.choice(["calm", "loud"]))
+
+    def unseen_noise(self):
+        """No run trains on it, so this edit is never refused."""
+        self._change_std("unseen")
 
     def edits(self, count):
         """Every kind once, and then some again, in a random order."""
         kinds = [self.variants, self.weight, self.seed, self.length, self.rate]
-        kinds += [self.training_backgrounds, self.further_backgrounds, self.noise]
-        again = [self.seed, self.length, self.further_backgrounds, self.noise]
+        kinds += [self.training_backgrounds, self.further_backgrounds, self.noise, self.unseen_noise]
+        again = [self.seed, self.length, self.further_backgrounds, self.unseen_noise]
         return self.rng.sample(kinds + self.rng.choices(again, k=count - len(kinds)), count)
 
     def write(self):
@@ -71,6 +74,9 @@ class Draft:
             seeds=sorted(self.seeds),
             exclude=[{"background": name} for name in self.stds if name not in self.trains_on],
         )
+
+    def _change_std(self, name):
+        self.stds[name] = self._other(self.stds[name], (0.1, 3.0, 9.0))
 
     def _other(self, now, values):
         return self.rng.choice([value for value in values if value != now])

@@ -39,9 +39,8 @@ class Examiner:
         # Another command may have trained it on, replaced it or scored it since it was found.
         path = run.folder / RECORD
         now = replace(run, record=read_record(path, with_training=True)) if path.exists() else None
-        if not (
-            now and now.has_agent and (now.record.identity, now.record.step) == (run.record.identity, run.record.step)
-        ):
+        found = run.record.identity, run.record.step
+        if not (now and now.has_agent and (now.record.identity, now.record.step) == found):
             return Evaluation(Outcome.BUSY)
         record = now.record
         scores = earlier = record.eval_on.get(background.name)
