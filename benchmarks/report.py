@@ -19,7 +19,7 @@ from q2bench.config import RunSpec
 from q2bench.results import RECORD, Evaluations, Record, Series, Status, write_plan, write_record
 from q2bench.suite.resolve import load_suite
 
-TARGET_SECONDS = 60
+TARGET_SECONDS = 30
 BACKBONE = ["return", "q", "q_target", "alpha", "entropy", "latent_std", "critic_encoder_grad_norm"]
 BACKBONE += [
     f"{objective}_{what}" for objective in ("critic", "actor", "temperature") for what in ("loss", "grad_norm")

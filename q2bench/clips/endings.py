@@ -41,14 +41,16 @@ class Ending(NamedTuple):
 def is_cut_short(path: Path) -> bool:
     """Reads every packet, and decodes only the last ones. A file that FFmpeg cannot open at all is not judged here."""
     with (
-        # Without a name, only its content says what it is. A playlist may open nothing further.
-        os.fdopen(os.open(path, os.O_RDONLY), "rb") as nameless,
+        # By its descriptor, only its content says what it is, and a playlist can open nothing further.
+        path.open("rb") as file,
         av.logging.Capture() as log,
         suppress(av.FFmpegError),
-        av.open(nameless, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container,
+        av.open(
+            "fd:", options={"fd": str(file.fileno()), "protocol_whitelist": "fd"}, metadata_errors="ignore"
+        ) as opened,
     ):
-        ending = _read_to_the_end(container)
-        if ending.packets and _ends_early(container, ending, path.stat().st_size, _text(log)):
+        ending = _read_to_the_end(opened)
+        if ending.packets and _ends_early(opened, ending, path.stat().st_size, _text(log)):
             return True
     return any(sign in _text(log) for sign in ENDED_EARLY)
 
