@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
-from scipy.stats import rankdata
 
 from q2bench.report import statistics
 from q2bench.report.intervals import Intervals
@@ -62,10 +61,10 @@ def differences(tables: Mapping[str, np.ndarray], reps: int, intervals: Interval
     """For each ordered pair of methods. Percentile intervals are shown in place of the rule's, and decide nothing."""
     pairs = list(combinations(sorted(tables), 2))
     spreads = {method: Spread.of(tables[method], reps) for method in sorted(tables) if len(tables[method]) > 1}
-    found = {}
+    iqms, found = {method: statistics.iqm(scores) for method, scores in tables.items()}, {}
     pooled = _pooled_margin(list(spreads.values()), len(pairs))
     for x, y in pairs:
-        value = statistics.iqm(tables[x]) - statistics.iqm(tables[y])
+        value = iqms[x] - iqms[y]
         if x in spreads and y in spreads:
             spread = Spread.sum(spreads[x], spreads[y])
             may_be_luck = _ranks_allow_luck(tables[x], tables[y], len(pairs))
@@ -99,7 +98,9 @@ def _pooled_margin(spreads: list[Spread], pairs: int) -> np.ndarray | float:
 
 def _ranks_allow_luck(x: np.ndarray, y: np.ndarray, pairs: int) -> np.ndarray:
     """Van Elteren's rank-sum test, whose variance among equal methods does not depend on how their runs spread."""
-    wins = (rankdata(np.vstack([x, y]), axis=0)[: len(x)].mean() - (len(x) + 1) / 2) / len(y)
+    tasks = zip(x.T, np.sort(y.T), strict=True)
+    beaten = sum(theirs.searchsorted(ours).sum() + theirs.searchsorted(ours, "right").sum() for ours, theirs in tasks)
+    wins = beaten / (2 * x.size * len(y))  # A tie counts half.
     m, n = _seeds(x), _seeds(y)
     deviation = np.sqrt((m + n + 1) / (12 * m * n * x.shape[1]))
     return abs(wins - 0.5) <= ndtri(1 - RANKS_ERROR_RATE / pairs / 2) * deviation
