@@ -31,10 +31,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", default="study-bound")
     parser.add_argument("--seeds", default="0")
+    parser.add_argument("--methods", help="with commas; by default, all of the suite's")
     parser.add_argument("--against", default=FIRST_RELEASE, help="a commit of this clone")
     parser.add_argument("--turns", type=int, default=1, help="with a warm cache")
     options = parser.parse_args()
     run = "run", str(ROOT / "suites" / f"{options.suite}.yaml"), f"--only=seed={options.seeds}", "--device=cpu"
+    run += (f"--only=method={options.methods}",) if options.methods else ()
     rows, errors, speed_ups = [], [], []
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.run(["git", "-C", ROOT, "archive", options.against], check=True, capture_output=True)

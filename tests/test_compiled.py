@@ -205,7 +205,7 @@ def test_a_verdict_is_reached_once_and_holds_only_for_its_facts_and_files(monkey
     Path("q2bench/program").unlink()
     assert not compiling.question(spec, HERE).recall()
 
-    Question("old", {}).settle(lambda: Verdict(False, checked="2020-01-01T00:00:00+00:00"), int)
+    Question("old", {}).settle(lambda: Verdict(False, "it hung", checked="2020-01-01T00:00:00+00:00"), int)
     assert not Question("old", {}).recall(), "a failure is looked into again"
 
 

@@ -1,7 +1,6 @@
 """What a CPU's update would take once compiled, and compiling it, found without the minutes that compiling takes."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,21 +12,22 @@ from q2bench.agent.agent import Agent
 
 PRODUCTS = ("mm", "addmm", "addmm_", "bmm", "trunk", "trunk_backward", "convolution", "convolution_backward")
 LARGE = 2**16
-# Fitted to the built-in methods at the sizes of `study-bound`, `quickstart` and `paper`.
-LEFT_OF_LARGE_PASSES, LEFT_OF_THE_REST = 0.5, 0.12
-COMPILE_SECONDS, COMPILE_SECONDS_BY_OPERATION = 20, 0.04
+# Fitted to SAC and Q² at the sizes of `study-bound` and `paper`.
+LEFT_OF_LARGE_PASSES, LEFT_OF_THE_REST = 0.5, 0.15
+COMPILE_IMPORTS, COMPILE_IMPORTS_BY_OPERATION = 5, 0.02
 
 
 class Forecast(NamedTuple):
     update_seconds: float
-    compile_seconds: float
+    compile_imports: float
+    """Compiling is mostly Python's work, so it is counted in the time that importing torch takes."""
 
 
 class _Stopwatch(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.seconds = {"products": 0.0, "large passes": 0.0}
-        self.counts: Counter[str] = Counter()
+        self.operations = 0
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         began = time.perf_counter()
@@ -37,7 +37,7 @@ class _Stopwatch(TorchDispatchMode):
             self.seconds["products"] += seconds
         elif not operation.is_view and isinstance(result, torch.Tensor) and result.numel() >= LARGE:
             self.seconds["large passes"] += seconds
-        self.counts["operations"] += not operation.is_view
+        self.operations += not operation.is_view
         return result
 
 
@@ -54,4 +54,4 @@ def forecast(agent: Agent, update: Callable[[], object], times: int) -> Forecast
                 update()
     products, passes = parts.seconds.values()
     left = products + LEFT_OF_LARGE_PASSES * passes + LEFT_OF_THE_REST * max(0, whole - products - passes)
-    return Forecast(left / times, COMPILE_SECONDS + COMPILE_SECONDS_BY_OPERATION * parts.counts["operations"] / times)
+    return Forecast(left / times, COMPILE_IMPORTS + COMPILE_IMPORTS_BY_OPERATION * parts.operations / times)

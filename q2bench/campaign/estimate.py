@@ -126,7 +126,7 @@ class Estimator:
         for run in self.runs:
             seconds = self.run_seconds(run)
             if (key := self._learning[compiling.kind_of(run.spec)].key) not in compiled:
-                compiled[key] = self._figures[key].get("compiling", 0)
+                compiled[key] = self._figures[key]["compiling"]
                 seconds += compiled[key]
             heapq.heapreplace(ends, ends[0] + seconds)
             by_method[run.spec.key.method] += seconds
@@ -173,7 +173,7 @@ def _time(
     process.prepare(slot)
     from q2bench.training.timing import time_learner, time_scene
 
-    starting = time.monotonic() - spawned
+    starting, importing = time.monotonic() - spawned, time.process_time()
     names = {name for part in parts for name in part.spec.clip_set_names if clip_set_path(backgrounds, name).exists()}
     clip_sets = {name: open_clip_set(backgrounds, name) for name in names}
     for part in cycle(parts):
@@ -183,6 +183,7 @@ def _time(
             machine = slot.with_compiled(part.is_proven or (on_gpu and part.will_compile))
             figures = time_learner(part.spec, machine, clip_sets, predicts=part.will_compile and not on_gpu)
             figures["starting"] = starting + figures.pop("building")
+            figures["compiling"] = importing * figures.pop("compile_imports", 0)
             if on_gpu and part.will_compile:
                 figures["compiling"] = compiling.COMPILE_SECONDS
         yield part.key, figures | {"memory": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}

@@ -17,6 +17,7 @@ from q2bench.envs.gl import Backend
 from q2bench.errors import InputError
 from q2bench.names import counted
 from q2bench.processor import processor
+from q2bench.training.failures import is_out_of_memory
 from q2bench.training.process import Machine
 
 LEAST_UPDATES = 200_000
@@ -67,7 +68,7 @@ class Tuner:
         verdicts = {backend: self._test(slots[0], counts)}
         if not (first := verdicts[backend]):
             return Share(backend=backend)
-        copes = first.passed and (tunes or not first.reason)
+        copes = first.passed and (tunes or not first.reason or is_out_of_memory(first.reason))
         if backend.is_hardware and not copes:
             backend = self._software_instead(f"{card.device} failed the check of its renderer: {first.reason}")
         elif backend.is_hardware and not self._software:

@@ -25,7 +25,7 @@ FAILURE_LASTS = timedelta(hours=1)
 class Verdict:
     passed: bool
     reason: str = ""
-    """Why not."""
+    """What went wrong, if anything did."""
     figures: dict[str, Any] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     """What was checked, in the cache. The verdict holds only while they are there."""
@@ -33,7 +33,7 @@ class Verdict:
 
     def holds(self) -> bool:
         is_recent = datetime.now(UTC) - datetime.fromisoformat(self.checked) < FAILURE_LASTS
-        return all((cache_folder() / file).exists() for file in self.files) and (self.passed or is_recent)
+        return all((cache_folder() / file).exists() for file in self.files) and (is_recent or not self.reason)
 
     def summary(self) -> dict[str, Any]:
         """For a run's provenance."""

@@ -2,16 +2,20 @@
 
 import json
 import sys
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from functools import partial
 
 from q2bench.campaign.campaign import Campaign
+from q2bench.campaign.child import ChildError
 from q2bench.campaign.estimate import Estimate, Estimator
 from q2bench.campaign.limits import available_memory
 from q2bench.campaign.resources import Request
 from q2bench.campaign.space import free_disk, size
 from q2bench.cli.console import duration, print_columns, say, warn
 from q2bench.cli.training import describe, print_totals
+from q2bench.errors import InputError
+from q2bench.training.process import Machine
 
 
 def print_estimate(campaign: Campaign, request: Request, as_json: bool) -> None:
@@ -19,19 +23,30 @@ def print_estimate(campaign: Campaign, request: Request, as_json: bool) -> None:
     if not as_json:
         print_totals(campaign)
     if campaign.to_train:
-        slots = campaign.check_machine(request, partial(print, file=sys.stderr) if as_json else warn, measures=False)
+        notify = partial(print, file=sys.stderr) if as_json else warn
+        slots = campaign.check_machine(request, notify, measures=False)
         if not as_json:
             describe(slots)
             say("Timing each kind of run for a moment…")
-        estimator = Estimator(campaign.to_train, slots, campaign.machine_for, campaign.backgrounds)
-        estimator.measure()
-        estimate = estimator.estimate()
+        estimate = _measure(campaign, slots, notify)
     if as_json:
         print(json.dumps(asdict(estimate), indent=1, ensure_ascii=False))
     elif estimate.runs:
         _print(estimate, campaign)
         if slots[0].gpu is not None and not request.jobs and not slots[0].checks:
             say("How many runs should share a GPU is a guess until the campaign has started once and measured it.")
+
+
+def _measure(campaign: Campaign, slots: list[Machine], notify: Callable[[str], None]) -> Estimate:
+    estimator = Estimator(campaign.to_train, slots, campaign.machine_for, campaign.backgrounds)
+    try:
+        estimator.measure()
+    except ChildError as error:
+        if slots[0].compiling == "off":
+            raise InputError(f"a run failed while it was timed: {error.cause}. --debug shows where.") from error
+        notify(f"Timing the compiled path failed ({error.cause}), so this is for the eager one.")
+        return _measure(campaign, [replace(slot, compiling="off") for slot in slots], notify)
+    return estimator.estimate()
 
 
 def _print(estimate: Estimate, campaign: Campaign) -> None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from q2bench.agent.agent import Agent
-from q2bench.agent.graphs import WARM_UP_CALLS
+from q2bench.agent.graphs import WARM_UP_CALLS, GraphedAgent
 from q2bench.methods.batch import Transitions
 
 # Rounding flips a few ReLUs and signs, and Adam's first steps make much of the smallest gradients.
@@ -52,7 +52,7 @@ class Proof:
 
     def _compare_all(self, when: str) -> None:
         # A CUDA graph is replayed only once it is warm.
-        for _ in range(2 + (WARM_UP_CALLS if self._gpus else 0)):
+        for _ in range(2 + (WARM_UP_CALLS if isinstance(self.compiled, GraphedAgent) else 0)):
             for update in self._one_update_of_each_kind():
                 self._compare_update(update, _saved(self.compiled), when)
             self._compare_actions(when)

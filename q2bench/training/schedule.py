@@ -1,5 +1,7 @@
 """At which steps a run logs and evaluates."""
 
+from functools import cache
+
 from q2bench.config import Settings
 
 MAX_SIDE_BY_SIDE = 10
@@ -16,6 +18,7 @@ def evaluation_is_due(settings: Settings, agent_step: int) -> bool:
     return on_grid or agent_step in (0, settings.agent_steps)
 
 
+@cache
 def evaluation_count(settings: Settings, after: int = -1) -> int:
     """How many are due beyond the agent step `after`."""
     repeat, last = settings.env.action_repeat, settings.agent_steps

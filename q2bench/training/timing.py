@@ -48,7 +48,7 @@ def time_learner(spec: RunSpec, machine: Machine, clip_sets: Mapping[str, ClipSe
             sample = partial(learner.replay.sample, spec.settings.train.batch_size, learner.replay_rng, agent.device)
             once = _seconds_each(lambda: agent.update(sample()), 0)
             times = period * math.ceil(LEARNER_SECONDS / 2 / once / period)
-            found["learning"], found["compiling"] = forecast(agent, lambda: agent.update(sample()), times)
+            found["learning"], found["compile_imports"] = forecast(agent, lambda: agent.update(sample()), times)
             found["learning"] += found["acting"] / len(observations)
         else:
             found["learning"] = max(0, _seconds_each(run.step, LEARNER_SECONDS, period) - frame)

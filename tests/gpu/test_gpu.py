@@ -11,6 +11,7 @@ from q2bench.agent.build import build_agent
 from q2bench.agent.graphs import WARM_UP_CALLS, GraphedAgent
 from q2bench.methods.registry import BUILT_INS
 from q2bench.results import Status, read_record
+from q2bench.training.proof import Proof
 from q2bench.training.scalars import Means
 from tests.gpu.rehearsal import rehearse
 from tests.helpers import (
@@ -108,6 +109,14 @@ def test_noise_differs_between_replays(machine):
     assert len({round(scalars["distance"], 12) for scalars in logged}) > 5, "the method's partners"
 
 
+def test_the_captured_agent_passes_the_check_that_a_campaign_makes(machine):
+    spec = make_spec("q2", {"params.pairs": 2, "params.actor_interval": 2, "params.hidden_dim": 12})
+    graphed, eager = (build_agent(spec, PIXELS, 2, torch.device(machine.device), graphs) for graphs in (True, False))
+    proof = Proof(graphed, eager, np.zeros(PIXELS, np.uint8), 8, [3])
+    proof.carry_out()
+    assert proof.largest_error < 1e-3
+
+
 def test_a_run_resumes_with_its_replay_and_its_streams(machine):
     spec = make_spec("q2", {"params.pairs": 2, "params.hidden_dim": 12, "train.replay_capacity": 25})
     whole = train_here(spec, "whole", machine=machine)
@@ -135,3 +144,4 @@ def test_runs_share_the_gpu_that_draws_their_frames():
         (start,) = read_record(f"results/tiny/cartpole-swingup/shapes/sac/seed-{seed}/run.h5").provenance
         assert (start["device"][:4], start["cuda_graphs"]) == ("cuda", True)
         assert "NVIDIA" in start["gl_renderer"]
+        assert all(verdict["passed"] for verdict in (start["checks"]["compiled"], *start["checks"]["load"]))

@@ -24,8 +24,8 @@ from q2bench.suite.resolve import load_suite
 from q2bench.training.failures import is_out_of_memory
 from q2bench.training.process import Machine
 from q2bench.training.replay import Replay
-from tests.helpers import HERE, ROOT, make_spec, numbers_of, q2bench, tiny_suite, train_here, write
-from tests.processes import CELL, standings
+from tests.helpers import HERE, ROOT, USER_ENVIRONMENT, make_spec, numbers_of, q2bench, tiny_suite, train_here, write
+from tests.processes import CELL, standings, started
 from tests.records import command
 
 OLD_DRIVER = "CUDA initialization: The NVIDIA driver on your system is too old (found version 12040)."
@@ -235,6 +235,22 @@ def test_a_long_campaign_measures_real_processes_and_takes_the_faster_renderer(m
     tuner = tuning.Tuner(request, specs, [Card("cuda:0", "an H100", 80e9)], NVIDIA, print)
     assert tuner.slots()[0].backend.is_software
     assert 0 < tuner.tests[0][2].figures["rates"]["1"] < 5
+
+
+@needs_egl
+@pytest.mark.compiled
+def test_doctor_writes_its_checks_and_timings_of_a_gpu_to_a_file():
+    """A pretended card cannot capture, so that check fails. One core keeps it to one run at a time."""
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    environment = USER_ENVIRONMENT | pretend({}, graphics="sound")
+    with started("doctor", "--gpu", "--quick", "--out=doctor.txt", before=one_core, env=environment) as doctor:
+        said = doctor.communicate()[0]
+    assert doctor.returncode == 1
+    assert Path("doctor.txt").read_text() == said
+    assert "q2 on cuda:0: its check could not be made" in said
+    assert len(re.findall(r"agent steps a second, by runs at once: [\d.]+ with 1", said)) == 2
+    assert "its frames match those of llvmpipe" in said
+    assert "To start it: nvidia-cuda-mps-control -d" in said
 
 
 def test_on_macos_training_gets_one_message(monkeypatch):
