@@ -6,6 +6,7 @@ of two that claim at once, at least one sees the other. The owner touches it eve
 
 import hashlib
 import os
+import platform
 import secrets
 import socket
 import threading
@@ -100,6 +101,8 @@ def _has_ended(pid: int) -> bool:
 @cache
 def _process_table() -> str:
     """Where this process's id means something. A host's name would not do: reboots and containers share it."""
+    if platform.system() != "Linux":  # Nothing trains there, but results are read.
+        return _digest(socket.gethostname())
     return _digest((Path("/proc/sys/kernel/random/boot_id").read_text(), Path("/proc/self/ns/pid").readlink()))
 
 
