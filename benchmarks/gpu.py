@@ -15,7 +15,7 @@ from updates import ACTIONS, OBSERVATION, PLAIN, sampler, specs_by_name, update_
 
 from q2bench.agent.build import build_agent
 from q2bench.agent.graphs import WARM_UP_CALLS
-from q2bench.campaign.checkup import paper_runs
+from q2bench.campaign.machine.reference_runs import paper_runs
 from q2bench.envs import gl
 from q2bench.training import process
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2bench.report import statistics
-from q2bench.report.differences import differences
-from q2bench.report.intervals import Intervals
-from q2bench.report.statistics import AGGREGATES
+from q2bench.report.statistics import bootstrap
+from q2bench.report.statistics.bootstrap import AGGREGATES
+from q2bench.report.statistics.differences import differences
+from q2bench.report.statistics.intervals import Intervals
 
 SEEDS = (3, 5, 10)
 METHODS = (2, 5, 10)
@@ -41,13 +41,13 @@ def coverage(world: World, intervals: Intervals, experiments: int, reps: int = R
     base, better = (world._replace(seeds=RUNS_FOR_THE_TRUTH).scores(rng, advantage) for advantage in (0, ADVANTAGE))
     truth = {each.label: each.batched(base) for each in AGGREGATES.values()}
     truth["Improvement"] = np.mean((np.sign(better - base) + 1) / 2)
-    truth["Drop"] = statistics.iqm(better) - statistics.iqm(base)
+    truth["Drop"] = bootstrap.iqm(better) - bootstrap.iqm(base)
     hits = []
     for _ in range(experiments):
         x, y = world.scores(rng, ADVANTAGE), world.scores(rng)
-        estimates = [statistics.bootstrap(each.batched, y, reps, intervals) for each in AGGREGATES.values()]
-        estimates.append(statistics.improvement(x, y, reps, intervals))
-        estimates.append(statistics.iqm_difference(x, y, reps, intervals=intervals))
+        estimates = [bootstrap.bootstrap(each.batched, y, reps, intervals) for each in AGGREGATES.values()]
+        estimates.append(bootstrap.improvement(x, y, reps, intervals))
+        estimates.append(bootstrap.iqm_difference(x, y, reps, intervals=intervals))
         hits.append([each.low <= true <= each.high for each, true in zip(estimates, truth.values(), strict=True)])
     return dict(zip(truth, np.mean(hits, axis=0), strict=True))
 

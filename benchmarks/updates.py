@@ -17,7 +17,7 @@ from timing import Timings, judge, spread, table
 from torch.utils.flop_counter import FlopCounterMode
 
 from q2bench.agent.build import build_agent
-from q2bench.campaign.limits import available_cores
+from q2bench.campaign.machine.capacity import available_cores
 from q2bench.envs.gl import NO_RENDERING
 from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite

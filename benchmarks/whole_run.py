@@ -16,7 +16,7 @@ from unittest.mock import patch
 
 from timing import judge, table
 
-from q2bench.campaign.compiling import verdict_on
+from q2bench.campaign.machine.compiling import verdict_on
 from q2bench.envs import gl
 from q2bench.suite.resolve import load_suite
 from q2bench.training import process

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-_MODULES = {"compare": "arrays", "load_results": "frames", "score_arrays": "frames"}
+_MODULES = {"compare": "statistics.arrays", "load_results": "reading.dataframes", "score_arrays": "reading.dataframes"}
 __all__ = ["compare", "load_results", "score_arrays"]
 
 

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from q2bench.cli import app
 from q2bench.config import RunKey
-from q2bench.report import tables
-from q2bench.report.analysis import analyse
-from q2bench.report.scores import load_suites
+from q2bench.report.drawing import tables
+from q2bench.report.reading.sources import load_suites
+from q2bench.report.statistics.findings import analyse
 from q2bench.results import Evaluations, Record, Series, Status, write_record
 from tests.helpers import make_spec
 

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from q2bench.campaign import cards, compiling, scheduler, space
-from q2bench.campaign.claim import Claims
-from q2bench.campaign.job import Job
+from q2bench.campaign.machine import budget, cards, compiling
+from q2bench.campaign.machine.allocation import Request, usable_cards
+from q2bench.campaign.machine.tuning import Tuner
 from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, supersede
 from q2bench.campaign.preflight import Preflight, choose_backend
-from q2bench.campaign.resources import Request, usable_cards
 from q2bench.campaign.store_suite import store_suite
-from q2bench.campaign.tuning import Tuner
+from q2bench.campaign.workers import scheduler
+from q2bench.campaign.workers.job import Job
+from q2bench.campaign.workers.run_lock import Claims
 from q2bench.clips.store import clip_set_path, open_clip_set
 from q2bench.config import RunSpec
 from q2bench.envs.gl import NO_RENDERING, Backend
@@ -97,8 +98,8 @@ class Campaign:
         """Runs that another command holds are its concern."""
         owner_of = Claims(self.folder).owners()
         if runs := [run for run in self.to_train if not owner_of(run.spec.key)]:
-            space.require_memory(runs, [self.machine_for(runs[0].spec, slot) for slot in slots])
-            space.require_disk(runs, len(slots), self.folder)
+            budget.require_memory(runs, [self.machine_for(runs[0].spec, slot) for slot in slots])
+            budget.require_disk(runs, len(slots), self.folder)
 
     def mark_failed(self, reason: str) -> None:
         """For runs that could not even start."""

@@ -14,10 +14,10 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from q2bench.campaign import compiling, space
-from q2bench.campaign.crew import Crew
+from q2bench.campaign.machine import budget, compiling
+from q2bench.campaign.machine.allocation import growth_bytes, replay_bytes
 from q2bench.campaign.plan import PlannedRun, State
-from q2bench.campaign.resources import growth_bytes, replay_bytes
+from q2bench.campaign.workers.group import Crew
 from q2bench.clips.store import clip_set_path, open_clip_set
 from q2bench.config import Background, RunSpec
 from q2bench.results import has_checkpoint
@@ -139,7 +139,7 @@ class Estimator:
             {method: scale * each for method, each in by_method.items()},
             scale * sum(compiled.values()),
             round(self._memory_bytes()),
-            round(space.disk_bytes(self.runs, len(self.slots))),
+            round(budget.disk_bytes(self.runs, len(self.slots))),
             len(self.runs),
             len(self.slots),
         )

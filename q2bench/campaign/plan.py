@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
-from q2bench.campaign.claim import ClaimedError, Claims
+from q2bench.campaign.workers.run_lock import ClaimedError, Claims
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
 from q2bench.results import (

@@ -4,8 +4,8 @@ import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
 
-from q2bench.campaign.cards import Torch, look_at_torch
-from q2bench.campaign.child import ask
+from q2bench.campaign.machine.cards import Torch, look_at_torch
+from q2bench.campaign.workers.process import ask
 from q2bench.config import Background, RunSpec
 from q2bench.envs import gl
 from q2bench.errors import InputError, located

@@ -8,8 +8,8 @@ from enum import StrEnum
 from pathlib import Path
 from statistics import fmean
 
-from q2bench.campaign import slurm
-from q2bench.campaign.claim import Claims
+from q2bench.campaign.slurm import client
+from q2bench.campaign.workers.run_lock import Claims
 from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.results import (
@@ -103,7 +103,7 @@ def _suite_status(folder: Path, within: tuple[str, ...], all_runs: bool) -> Suit
     except InputError as error:
         notes.append(str(error))
     try:
-        queued = slurm.queued_runs(folder) if slurm.is_installed() else {}
+        queued = client.queued_runs(folder) if client.is_installed() else {}
     except InputError as error:
         notes.append(f"Slurm's queue is not shown. {error}")
     owner_of = Claims(folder).owners()
@@ -119,7 +119,7 @@ def _suite_status(folder: Path, within: tuple[str, ...], all_runs: bool) -> Suit
 
 
 def _run_status(
-    folder: Path, key: RunKey, cell: StoredCell | None, host: str | None, job: slurm.Queued | None
+    folder: Path, key: RunKey, cell: StoredCell | None, host: str | None, job: client.Queued | None
 ) -> RunStatus:
     run, record = RunStatus(key, Standing.NOT_STARTED), folder / str(key) / RECORD
     if record.exists():

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from q2bench.campaign.claim import ClaimedError, Claims
+from q2bench.campaign.workers.run_lock import ClaimedError, Claims
 from q2bench.clips.store import open_clip_set
 from q2bench.config import Cell, RunSpec, Settings, dotted
 from q2bench.errors import InputError

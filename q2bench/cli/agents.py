@@ -17,10 +17,10 @@ from q2bench.errors import InputError, suggest
 from q2bench.names import counted, fold
 
 if TYPE_CHECKING:
-    from q2bench.analysis.embed import Embedding
-    from q2bench.analysis.evaluate import Evaluation
-    from q2bench.analysis.lineup import Lineup
-    from q2bench.analysis.saved import SavedRun
+    from q2bench.saved_agents.embed import Embedding
+    from q2bench.saved_agents.embed_plan import Lineup
+    from q2bench.saved_agents.evaluate import Evaluation
+    from q2bench.saved_agents.finished_runs import SavedRun
 
 Results = Annotated[Path, Argument(metavar="DIR", help="A results folder, or any folder inside one.")]
 Backgrounds = Annotated[Path, Option(metavar="DIR", help="Where the clip sets are.")]
@@ -44,9 +44,9 @@ def evaluate(
     all_runs: AllRuns = False,
 ) -> None:
     """Score saved agents on a background. The scores join their records, and `report` shows them."""
-    from q2bench.analysis.saved import Scenery, prepare_to_play
-    from q2bench.analysis.scorings import scorings
     from q2bench.campaign.store_suite import store_clip_hashes
+    from q2bench.saved_agents.evaluate_plan import scorings
+    from q2bench.saved_agents.finished_runs import Scenery, prepare_to_play
 
     _, runs, failures = _finished_runs(results, only, exclude, all_runs)
     scenery = Scenery(backgrounds)
@@ -55,10 +55,10 @@ def evaluate(
     with file_errors("results", results):
         for folder, hashes in scenery.new_hashes.items():
             store_clip_hashes(folder, hashes)
-    from q2bench.analysis.agents import DamagedAgentError
-    from q2bench.analysis.evaluate import Evaluation, Examiner, Outcome
-    from q2bench.campaign.claim import ClaimedError, Claims
+    from q2bench.campaign.workers.run_lock import ClaimedError, Claims
     from q2bench.results import DamagedRecordError
+    from q2bench.saved_agents.evaluate import Evaluation, Examiner, Outcome
+    from q2bench.saved_agents.loading import DamagedAgentError
     from q2bench.training.episode import DivergedError
 
     examiner = Examiner(scenery, video, overwrite)
@@ -105,8 +105,8 @@ def embed(
     all_runs: AllRuns = False,
 ) -> None:
     """Draw each method's latents for the same observations, coloured by value, and give its denoising factor."""
-    from q2bench.analysis.lineup import lineups
-    from q2bench.analysis.saved import Scenery, prepare_to_play
+    from q2bench.saved_agents.embed_plan import lineups
+    from q2bench.saved_agents.finished_runs import Scenery, prepare_to_play
 
     if not find_spec("umap"):
         raise InputError("embed needs UMAP, an optional extra. Run: pip install umap-learn")
@@ -120,7 +120,7 @@ def embed(
     with file_errors("--out", out):
         out.mkdir(parents=True, exist_ok=True)
     prepare_to_play([run for lineup in found for run in (*lineup.runs, lineup.judge)])
-    from q2bench.analysis.embed import embed as embed_one
+    from q2bench.saved_agents.embed import embed as embed_one
 
     for lineup in found:
         first = lineup.runs[0]
@@ -138,9 +138,9 @@ def _finished_runs(
     results: Path, only: list[str] | None, exclude: list[str] | None, all_runs: bool
 ) -> tuple[list["SavedRun"], list["SavedRun"], int]:
     """All that have an agent, the chosen ones among them, and the number of damaged records."""
-    from q2bench.analysis.current import current_runs
-    from q2bench.analysis.saved import find_runs
     from q2bench.results import read_plan
+    from q2bench.saved_agents.current import current_runs
+    from q2bench.saved_agents.finished_runs import find_runs
     from q2bench.suite.departures import ABOUT_SCORES, run_names, sentences
 
     on_disk, damaged = find_runs(results)
@@ -198,10 +198,10 @@ def _print_denoising(lineup: "Lineup", embedding: "Embedding", labels: dict[str,
 
 
 def _write(lineup: "Lineup", embedding: "Embedding", labels: dict[str, str], folder: Path) -> Path:
-    from q2bench.analysis.embed import projected
     from q2bench.files import written_aside
-    from q2bench.report.embeddings import draw_embeddings
-    from q2bench.report.text import as_csv, slugs
+    from q2bench.report.drawing.embeddings import draw_embeddings
+    from q2bench.report.escaping import as_csv, slugs
+    from q2bench.saved_agents.embed import projected
 
     panels, points, factors = {}, [], []
     for run in lineup.runs:

@@ -43,7 +43,7 @@ def method_named(text: str, methods: Sequence[str], option: str) -> str:
 
 
 def labels_from(options: Sequence[str], methods: Sequence[str]) -> dict[str, str]:
-    from q2bench.report.text import one_line
+    from q2bench.report.escaping import one_line
 
     labels = {method: method for method in methods}
     for text in options:

@@ -20,7 +20,7 @@ from q2bench.names import counted
 from q2bench.processor import compiler
 
 if TYPE_CHECKING:
-    from q2bench.campaign.cards import Card
+    from q2bench.campaign.machine.cards import Card
     from q2bench.envs.gl import Backend
 
 EXTRAS = {"tensorboard": ("tensorboard", "log.tensorboard and event files"), "umap-learn": ("umap", "q2bench embed")}
@@ -77,10 +77,10 @@ def _line(topic: str, text: str, style: str | None = None) -> None:
 
 def _torch() -> "list[Card] | None":
     """The GPUs that work, or None if `run` would stop."""
-    from q2bench.campaign.cards import look_at_torch
-    from q2bench.campaign.child import ask
-    from q2bench.campaign.resources import Request, usable_cards
-    from q2bench.campaign.space import size
+    from q2bench.campaign.machine.allocation import Request, usable_cards
+    from q2bench.campaign.machine.budget import size
+    from q2bench.campaign.machine.cards import look_at_torch
+    from q2bench.campaign.workers.process import ask
 
     try:
         torch = ask(look_at_torch)
@@ -101,7 +101,7 @@ def _torch() -> "list[Card] | None":
 
 
 def _compiler() -> None:
-    from q2bench.campaign.compiling import INSTALL_COMPILER
+    from q2bench.campaign.machine.compiling import INSTALL_COMPILER
 
     if found := shutil.which(compiler()):
         _line("Compiler", f"{found}, with its cache in {cache_folder()}")
@@ -110,7 +110,7 @@ def _compiler() -> None:
 
 
 def _gpus(cards: "list[Card] | None", backend: "Backend") -> bool:
-    from q2bench.cli.gpu_checkup import check_gpus
+    from q2bench.cli.doctor_gpu import check_gpus
 
     if not cards:
         _line("--gpu", "there is no GPU to check", "red")
@@ -138,10 +138,10 @@ def _opengl(has_gpu: bool) -> "Backend | None":
 
 
 def _space(results: Path, cards: "list[Card]") -> None:
-    from q2bench.campaign.checkup import paper_runs
-    from q2bench.campaign.limits import available_memory
-    from q2bench.campaign.resources import Request, run_bytes
-    from q2bench.campaign.space import agent_bytes, checkpoint_bytes, free_disk, size
+    from q2bench.campaign.machine.allocation import Request, run_bytes
+    from q2bench.campaign.machine.budget import agent_bytes, checkpoint_bytes, free_disk, size
+    from q2bench.campaign.machine.capacity import available_memory
+    from q2bench.campaign.machine.reference_runs import paper_runs
     from q2bench.envs.gl import NO_RENDERING
 
     spec = paper_runs()[-1]
@@ -167,7 +167,7 @@ def _clip_sets(folder: Path) -> None:
 
 
 def _extras() -> None:
-    from q2bench.campaign.slurm import is_installed
+    from q2bench.campaign.slurm.client import is_installed
 
     _line("Slurm", "its commands are here" if is_installed() else "not here; only --slurm needs it")
     for package, (module, user) in EXTRAS.items():
@@ -176,9 +176,9 @@ def _extras() -> None:
 
 
 def _speed(cards: "list[Card]", backend: "Backend") -> bool:
-    from q2bench.campaign.checkup import TASK, as_new, paper_runs
     from q2bench.campaign.estimate import Estimator
-    from q2bench.campaign.resources import Request
+    from q2bench.campaign.machine.allocation import Request
+    from q2bench.campaign.machine.reference_runs import TASK, as_new, paper_runs
 
     specs = paper_runs()
     (machine,) = Request.parse("auto", "1", None).slots(specs, cards, backend)

@@ -7,11 +7,11 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from q2bench.campaign.campaign import Campaign
-from q2bench.campaign.child import ChildError
 from q2bench.campaign.estimate import Estimate, Estimator
-from q2bench.campaign.limits import available_memory
-from q2bench.campaign.resources import Request
-from q2bench.campaign.space import free_disk, size
+from q2bench.campaign.machine.allocation import Request
+from q2bench.campaign.machine.budget import free_disk, size
+from q2bench.campaign.machine.capacity import available_memory
+from q2bench.campaign.workers.process import ChildError
 from q2bench.cli.console import duration, print_columns, say, warn
 from q2bench.cli.training import describe, print_totals
 from q2bench.errors import InputError

@@ -10,12 +10,12 @@ from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, met
 from q2bench.cli.console import console, file_errors, say
 from q2bench.errors import InputError, located
 from q2bench.names import check_name
-from q2bench.report.intervals import Intervals
+from q2bench.report.statistics.intervals import Intervals
 
 if TYPE_CHECKING:
-    from q2bench.report.analysis import Report
-    from q2bench.report.suite_results import SuiteResults
-    from q2bench.report.tables import Table
+    from q2bench.report.drawing.tables import Table
+    from q2bench.report.reading.suite_results import SuiteResults
+    from q2bench.report.statistics.findings import Report
 
 WIDE_ENOUGH = 100
 
@@ -64,12 +64,12 @@ def report(
     ] = None,
 ) -> None:
     """Compare the methods: a verdict here, and a page, figures, tables and CSV files on disk."""
-    from q2bench.report.analysis import analyse
-    from q2bench.report.notes import left_out_in_reading
     from q2bench.report.output import write_report
-    from q2bench.report.score_files.options import Reading
-    from q2bench.report.scores import Inputs
-    from q2bench.report.suite_results import merged
+    from q2bench.report.reading.score_files.options import Reading
+    from q2bench.report.reading.sources import Inputs
+    from q2bench.report.reading.suite_results import merged
+    from q2bench.report.statistics.findings import analyse
+    from q2bench.report.statistics.notes import left_out_in_reading
 
     steps = [_parse_step(text) for text in step or []]
     with located("--merge"):
@@ -116,7 +116,7 @@ def _parse_step(text: str) -> int:
 
 
 def _print(report: "Report") -> None:
-    from q2bench.report import charts, tables
+    from q2bench.report.drawing import charts, tables
 
     say()
     say(report.suite.name, "bold underline")

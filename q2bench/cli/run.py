@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from q2bench.campaign.child import STALL_SECONDS
+from q2bench.campaign.workers.process import STALL_SECONDS
 from q2bench.cli.console import file_errors, print_columns, require_linux, say, warn
 from q2bench.errors import InputError
 
@@ -75,8 +75,8 @@ def run(
     if estimate or not dry_run:
         require_linux("training")
     from q2bench.campaign.campaign import Campaign
-    from q2bench.campaign.cluster import read_cluster
-    from q2bench.campaign.resources import Request
+    from q2bench.campaign.machine.allocation import Request
+    from q2bench.campaign.slurm.cluster_file import read_cluster
     from q2bench.cli import slurm as on_cluster
     from q2bench.cli import training
     from q2bench.suite.resolve import load_suite

@@ -6,15 +6,16 @@ from functools import partial
 from pathlib import Path
 from shlex import quote
 
-from q2bench.campaign import slurm, space
 from q2bench.campaign.campaign import Campaign
-from q2bench.campaign.child import StoppedError, raise_if_set
-from q2bench.campaign.claim import ClaimedError, Claims
-from q2bench.campaign.cluster import Cluster
+from q2bench.campaign.machine import budget
+from q2bench.campaign.machine.allocation import Request
 from q2bench.campaign.plan import inspect
-from q2bench.campaign.resources import Request
-from q2bench.campaign.scheduler import Stop, stop_on_signals
-from q2bench.campaign.submission import Submission
+from q2bench.campaign.slurm import client
+from q2bench.campaign.slurm.cluster_file import Cluster
+from q2bench.campaign.slurm.submission import Submission
+from q2bench.campaign.workers.process import StoppedError, raise_if_set
+from q2bench.campaign.workers.run_lock import ClaimedError, Claims
+from q2bench.campaign.workers.scheduler import Stop, stop_on_signals
 from q2bench.cli.console import Exit, say, warn
 from q2bench.cli.scores_due import tell_of_scores_due
 from q2bench.cli.training import set_up, train_runs
@@ -25,7 +26,7 @@ from q2bench.names import counted
 def submit(
     campaign: Campaign, cluster: Cluster, file: Path, request: Request, stall_seconds: float, check_space: bool
 ) -> Exit:
-    if not slurm.is_installed():
+    if not client.is_installed():
         raise InputError("--slurm: sbatch is not on the PATH. Run this on the cluster's login node.")
     if "%" in str(campaign.folder.absolute()):
         raise InputError(f"--results {campaign.folder.parent}: Slurm reads % in a path as a pattern. Rename it.")
@@ -60,7 +61,7 @@ def submit(
 
 def describe(campaign: Campaign, cluster: Cluster, request: Request) -> None:
     """For a dry run."""
-    if campaign.missing_clip_sets or not slurm.is_installed():
+    if campaign.missing_clip_sets or not client.is_installed():
         return
     submission = Submission.plan(campaign, cluster, request)
     runs = counted(sum(map(len, submission.jobs)), "run")
@@ -71,16 +72,18 @@ def _check_space(submission: Submission, file: Path) -> None:
     cluster, campaign = submission.cluster, submission.campaign
     if cluster.mem and cluster.mem * 2**20 < submission.job_bytes:
         raise InputError(
-            f"{file}: a job's runs need {space.size(submission.job_bytes)} of memory once replay is full, "
-            f"which is more than `mem`. Raise it, leave it out, or lower runs_per_gpu. {space.OVERRULE}"
+            f"{file}: a job's runs need {budget.size(submission.job_bytes)} of memory once replay is full, "
+            f"which is more than `mem`. Raise it, leave it out, or lower runs_per_gpu. {budget.OVERRULE}"
         )
     at_once = max(map(len, submission.jobs))
-    space.require_disk(campaign.to_train, at_once, campaign.folder)
+    budget.require_disk(campaign.to_train, at_once, campaign.folder)
     # How many jobs run at once is up to Slurm, so the worst case is only a warning.
-    most = space.disk_bytes(campaign.to_train, at_once * min(len(submission.jobs), cluster.array_parallelism))
-    if most > (free := space.free_disk(campaign.folder)):
+    most = budget.disk_bytes(campaign.to_train, at_once * min(len(submission.jobs), cluster.array_parallelism))
+    if most > (free := budget.free_disk(campaign.folder)):
         remedy = "Lower array_parallelism."
-        say(f"If all jobs run at once they need {space.size(most)} of disk, of {space.size(free)}. {remedy}", "yellow")
+        say(
+            f"If all jobs run at once they need {budget.size(most)} of disk, of {budget.size(free)}. {remedy}", "yellow"
+        )
 
 
 def _check_suite(campaign: Campaign) -> None:
@@ -102,7 +105,7 @@ def _carry_out_job(campaign: Campaign, request: Request, stall_seconds: float) -
             if stop.signals == {signal.SIGUSR2} and _steps(campaign) == before:
                 say("No run advanced within the time limit, so the job is not requeued. Raise `time`.", "red")
                 raise SystemExit(Exit.RUN_FAILED)
-            slurm.requeue_unless_cancelled()
+            client.requeue_unless_cancelled()
     if status:
         raise SystemExit(status)
 

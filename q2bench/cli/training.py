@@ -4,9 +4,9 @@ from collections import Counter
 from shlex import quote
 
 from q2bench.campaign.campaign import Campaign
-from q2bench.campaign.cards import mps_is_running
-from q2bench.campaign.job import Outcome
-from q2bench.campaign.scheduler import Stop, stop_on_signals
+from q2bench.campaign.machine.cards import mps_is_running
+from q2bench.campaign.workers.job import Outcome
+from q2bench.campaign.workers.scheduler import Stop, stop_on_signals
 from q2bench.cli.console import Exit, say
 from q2bench.cli.scores_due import tell_of_scores_due
 from q2bench.cli.watchers import Watcher, watch

@@ -11,8 +11,8 @@ from rich.box import SIMPLE_HEAD
 from rich.live import Live
 from rich.table import Column, Table
 
-from q2bench.campaign.job import Ending, Outcome
 from q2bench.campaign.plan import PlannedRun
+from q2bench.campaign.workers.job import Ending, Outcome
 from q2bench.cli.console import console, say, warn
 from q2bench.config import RunKey
 from q2bench.training.progress import Progress

@@ -8,14 +8,14 @@ import jinja2
 
 from q2bench.errors import InputError
 from q2bench.files import written_aside
-from q2bench.report import charts, figures, tables
-from q2bench.report.analysis import Report
-from q2bench.report.curves import is_further
-from q2bench.report.inventory import inventory
+from q2bench.report.drawing import charts, figures, tables
+from q2bench.report.drawing.inventory import inventory
+from q2bench.report.drawing.styles import method_styles
+from q2bench.report.escaping import as_csv, slugs
+from q2bench.report.reading.curves import is_further
+from q2bench.report.reading.score_files.discovery import PAGE, SCORES
 from q2bench.report.rerun import method_files, rerun_suite
-from q2bench.report.score_files.discovery import PAGE, SCORES
-from q2bench.report.styles import method_styles
-from q2bench.report.text import as_csv, slugs
+from q2bench.report.statistics.findings import Report
 
 RERUN, METHODS = "suite.yaml", Path("methods")
 LIST_OF_FILES = ".written"
@@ -84,7 +84,7 @@ class Contents:
 
     def page(self) -> str:
         templates = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__, "."),
+            loader=jinja2.PackageLoader(__package__, "drawing"),
             autoescape=True,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,

@@ -9,7 +9,7 @@ import yaml
 
 from q2bench.config import Cell, Settings, dotted
 from q2bench.names import HELD_OUT, fold
-from q2bench.report.suite_results import SuiteResults
+from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.results import Record, method_folder
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.document import Unquoted, typed

@@ -11,7 +11,7 @@ from q2bench.agent.build import build_agent
 from q2bench.agent.graphs import WARM_UP_CALLS, GraphedAgent
 from q2bench.methods.registry import BUILT_INS
 from q2bench.results import Status, read_record
-from q2bench.training.proof import Proof
+from q2bench.training.compile_check import Proof
 from q2bench.training.scalars import Means
 from tests.gpu.rehearsal import rehearse
 from tests.helpers import (

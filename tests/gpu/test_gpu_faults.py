@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 import torch
 
-from q2bench.campaign import tuning
-from q2bench.campaign.cards import Card, Torch, why_a_gpu_is_idle
-from q2bench.campaign.job import _ending_of
-from q2bench.campaign.resources import Request
-from q2bench.campaign.slots import Slots
-from q2bench.campaign.verdicts import Verdict
+from q2bench.campaign.machine import tuning
+from q2bench.campaign.machine.allocation import Request
+from q2bench.campaign.machine.cards import Card, Torch, why_a_gpu_is_idle
+from q2bench.campaign.machine.check_cache import Verdict
+from q2bench.campaign.workers.job import _ending_of
+from q2bench.campaign.workers.slots import Slots
 from q2bench.envs import gl
-from q2bench.envs.proof_frames import ProofFrames, flaw
+from q2bench.envs.render_check import ProofFrames, flaw
 from q2bench.errors import InputError
 from q2bench.results import Status, read_record
 from q2bench.suite.resolve import load_suite
@@ -212,8 +212,8 @@ def test_auto_takes_what_was_measured_to_be_fastest_and_measures_once(on_gpu, on
         return Verdict(True, figures={"rates": {str(count): rate(count) for count in counts}})
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path.cwd()))
-    monkeypatch.setattr("q2bench.campaign.resources.available_cores", lambda: 64)
-    monkeypatch.setattr("q2bench.campaign.resources.free_memory", lambda: 1e12)
+    monkeypatch.setattr("q2bench.campaign.machine.allocation.available_cores", lambda: 64)
+    monkeypatch.setattr("q2bench.campaign.machine.allocation.free_memory", lambda: 1e12)
     monkeypatch.setattr(gl, "find_software", lambda: MESA)
     request = Request.parse("auto", "auto", None, compiling="off")
     tuner = tuning.Tuner(request, load_suite("paper").runs, [Card("cuda:0", "an H100", free)], NVIDIA, print)

@@ -1,0 +1,154 @@
+"""How many runs train at once, on which devices, with how many threads."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import Any, NamedTuple, cast, get_args
+
+from q2bench.campaign.machine.capacity import available_cores, available_memory, free_memory
+from q2bench.campaign.machine.cards import Card, Torch, survey, why_a_gpu_is_idle
+from q2bench.config import RunSpec
+from q2bench.envs.gl import Backend
+from q2bench.errors import InputError
+from q2bench.training.process import Compiling, Machine
+
+GB = 1e9
+# A paper-sized run without its replay: torch, the simulators, the networks and an update's activations.
+PROCESS_BYTES = {"cpu": 1.5 * GB, "cuda": 3 * GB}
+GPU_WORK_BYTES = 2.5 * GB
+"""On the GPU: a CUDA context, a GL context, the networks and the activations of each kind of update."""
+COMPILER_BYTES = 1 * GB
+RUNS_PER_GPU = 4
+"""Where it has not been measured."""
+MAX_AUTO_THREADS = 8
+
+
+class Share(NamedTuple):
+    """How runs use one model of GPU."""
+
+    runs: int = RUNS_PER_GPU
+    backend: Backend | None = None
+    checks: Mapping[str, Any] = {}
+    """The verdicts behind it."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options `--device`, `--jobs`, `--threads` and `--compile`. None leaves the choice to `slots`."""
+
+    device_type: str | None
+    gpus: list[int] | None
+    jobs: int | None
+    threads: int | None
+    cuda_graphs: bool
+    """`--compile on`, for GPUs alone."""
+    compiling: Compiling = "auto"
+
+    @classmethod
+    def parse(
+        cls, device: str, jobs: str, threads: int | None, cuda_graphs: bool | None = None, compiling: str = "auto"
+    ) -> "Request":
+        match = re.fullmatch(r"auto|cpu|cuda(?::(\d+(?:,\d+)*))?", device.lower().replace(" ", ""))
+        if not match:
+            raise InputError(f"--device {device}: choose auto, cpu, cuda, or numbered GPUs such as cuda:0,1.")
+        if jobs.lower() != "auto" and not (jobs.isdecimal() and int(jobs) > 0):
+            raise InputError(f"--jobs {jobs}: give auto, or a whole number from 1 up.")
+        if (mode := compiling.lower()) not in get_args(Compiling):
+            raise InputError(f"--compile {compiling}: choose auto, on or off.")
+        if (cuda_graphs, mode) in ((True, "off"), (False, "on")):
+            raise InputError(f"--compile {mode} goes against --{'' if cuda_graphs else 'no-'}cuda-graphs. Give one.")
+        return cls(
+            device_type=None if match[0] == "auto" else match[0].partition(":")[0],
+            gpus=[int(index) for index in match[1].split(",")] if match[1] else None,
+            jobs=int(jobs) if jobs.isdecimal() else None,
+            threads=threads,
+            cuda_graphs=bool(cuda_graphs),
+            compiling="off" if cuda_graphs is False else cast(Compiling, mode),
+        )
+
+    def devices(self, gpu_count: int) -> list[str]:
+        if self.device_type == "cpu" or (self.device_type is None and not gpu_count):
+            return ["cpu"]
+        if not gpu_count:
+            raise InputError(
+                "--device cuda: torch finds no GPU. Check nvidia-smi and torch's build, or use --device cpu."
+            )
+        if self.gpus and max(self.gpus) >= gpu_count:
+            raise InputError(f"--device: there is no cuda:{max(self.gpus)}. Choose from 0 to {gpu_count - 1}.")
+        return [f"cuda:{index}" for index in self.gpus or range(gpu_count)]
+
+    def slots(
+        self, specs: list[RunSpec], cards: list[Card], backend: Backend, shares: Mapping[str, Share] | None = None
+    ) -> list[Machine]:
+        """`specs` are all that were asked for, finished or not, so that a command always gives one thread count."""
+        by_card = {card: (shares or {}).get(card.model, Share()) for card in cards}
+        cores, largest = available_cores(), max(specs, key=replay_bytes)
+
+        def spread(jobs: int, order: Iterable[Card]) -> list[Machine]:
+            if not cards:
+                threads = self.threads or min(MAX_AUTO_THREADS, max(1, cores // jobs))
+                return [Machine("cpu", threads, backend, compiling=self.compiling)] * jobs
+            taken = list(islice(order, jobs))
+            return [self._slot_on(card, taken.count(card), by_card[card], backend) for card in taken]
+
+        if self.jobs:
+            return spread(min(self.jobs, len(specs)), cycle(cards))
+        room = {
+            card: min(share.runs, max(1, int(card.free_bytes // GPU_WORK_BYTES))) for card, share in by_card.items()
+        }
+        order = [card for turn in range(max(room.values(), default=0)) for card in cards if turn < room[card]]
+
+        def fitting(memory: float) -> list[Machine]:
+            plans = (spread(jobs, order) for jobs in range(min(len(specs), cores // (self.threads or 1)), 1, -1))
+            fit = (plan for plan in plans if sum(run_bytes(largest, slot) for slot in plan) <= memory)
+            return next(fit, spread(1, order))
+
+        # What others use for the moment takes slots away, but may not change the threads of those that stay.
+        now = fitting(free_memory())
+        return now if cards else fitting(available_memory())[: len(now)]
+
+    def _slot_on(self, card: Card, runs: int, share: Share, backend: Backend) -> Machine:
+        return Machine(
+            card.device,
+            self.threads or 1,
+            share.backend or backend,
+            replay_room=card.free_bytes / runs - GPU_WORK_BYTES,
+            compiling="on" if self.cuda_graphs else self.compiling,
+            card=card.model,
+            checks=share.checks,
+        )
+
+
+def usable_cards(request: Request, torch: Torch, say: Callable[[str], None]) -> list[Card]:
+    """Those of the request that work, or none if it is for the CPU. A GPU is never left idle without a word."""
+    if request.device_type != "cpu" and (why := why_a_gpu_is_idle(torch)):
+        raise InputError(f"{why}. --device cpu trains on the CPU, which is far slower.")
+    cards = survey([device for device in request.devices(torch.gpu_count) if device != "cpu"])
+    problems = [f"{card.device}: {card.problem}." for card in cards if card.problem]
+    if cards and len(problems) == len(cards):
+        raise InputError(
+            "\n  ".join(["no GPU can train. --device cpu trains on the CPU, which is far slower.", *problems])
+        )
+    for card in cards:
+        if card.problem:
+            say(f"{card.device} is set aside: {card.problem}.")
+    return [card for card in cards if not card.problem]
+
+
+def run_bytes(spec: RunSpec, machine: Machine) -> float:
+    """Of main memory, at its most."""
+    return PROCESS_BYTES[machine.device.partition(":")[0]] + growth_bytes(spec, machine)
+
+
+def growth_bytes(spec: RunSpec, machine: Machine) -> float:
+    """Beyond the process itself: first the compiler, and later replay."""
+    replay = replay_bytes(spec)
+    return max(COMPILER_BYTES * (machine.compiling != "off"), replay * (replay > machine.replay_room))
+
+
+def replay_bytes(spec: RunSpec) -> int:
+    """The frames of a full replay. States are small beside the process itself."""
+    settings = spec.settings
+    frame_bytes = 3 * settings.env.image_size**2 if settings.env.observation == "pixels" else 0
+    return settings.replay_size * frame_bytes

@@ -1,0 +1,82 @@
+"""The memory and the disk that a plan needs, against what there is."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from q2bench.campaign.machine.allocation import replay_bytes, run_bytes
+from q2bench.campaign.machine.capacity import available_memory
+from q2bench.campaign.plan import PlannedRun
+from q2bench.config import RunSpec
+from q2bench.errors import InputError
+from q2bench.results import CHECKPOINT
+from q2bench.training.process import Machine
+
+OVERRULE = "--no-space-check trains all the same."
+RECORD_BYTES = 500_000
+
+
+def require_memory(runs: list[PlannedRun], slots: list[Machine]) -> None:
+    """Replay fills over hours, so a plan that does not fit would fail late."""
+    largest = sorted((run.spec for run in runs), key=replay_bytes, reverse=True)
+    needs = list(map(run_bytes, largest, sorted(slots, key=lambda slot: slot.replay_room)))
+    if sum(needs) <= (there := available_memory()):
+        return
+    fit = int(there // needs[0])
+    subject = f"{len(needs)} runs at once need" if fit else "a run needs"
+    remedy = f"Use --jobs {fit}" if fit else "Lower train.replay_capacity or env.image_size, or use a larger machine"
+    raise InputError(
+        f"{subject} {size(sum(needs) if fit else needs[0])} of memory once replay is full, and there is "
+        f"{size(there)}. {remedy}. {OVERRULE}"
+    )
+
+
+def require_disk(runs: list[PlannedRun], at_once: int, folder: Path) -> None:
+    if (need := disk_bytes(runs, at_once)) > (free := free_disk(folder)):
+        keeps = any(run.spec.settings.train.keep_checkpoint for run in runs)
+        raise InputError(
+            f"--results {folder.parent}: the runs' agents and checkpoints need {size(need)} more of disk, and "
+            f"{size(free)} is free. Make room, choose another folder, or "
+            f"{'turn train.keep_checkpoint off' if keeps else 'train fewer runs at once'}. {OVERRULE}"
+        )
+
+
+def disk_bytes(runs: list[PlannedRun], at_once: int) -> float:
+    """What stays, and the largest checkpoints that can be under way together, less what is there already."""
+    lasting, passing = 0.0, []
+    for run in runs:
+        lasting += RECORD_BYTES + agent_bytes(run.spec)
+        growth = max(0, checkpoint_bytes(run.spec) - _checkpoint_on_disk(run))
+        if run.spec.settings.train.keep_checkpoint:
+            lasting += growth
+        else:
+            passing.append(growth)
+    return lasting + sum(sorted(passing, reverse=True)[:at_once])
+
+
+def checkpoint_bytes(spec: RunSpec) -> int:
+    """Adam keeps two more of each weight that is not a target's, and a save writes the new state beside the old."""
+    return replay_bytes(spec) + 5 * agent_bytes(spec)
+
+
+def agent_bytes(spec: RunSpec) -> int:
+    """An estimate from the large layers: three projections, five heads, and about half of one for the rest."""
+    env, agent = spec.settings.env, spec.settings.agent
+    from_pixels = env.observation == "pixels"
+    features = 32 * ((env.image_size - 23) // 8) ** 2 if from_pixels else agent.hidden_dim
+    squares = 5.6 if from_pixels else 7.6  # From states, the trunk and its target have one more each.
+    return round(4 * (3 * features * agent.latent_dim + squares * agent.hidden_dim**2))
+
+
+def free_disk(folder: Path) -> int:
+    return shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
+
+
+def _checkpoint_on_disk(run: PlannedRun) -> int:
+    with suppress(FileNotFoundError):  # Another command may be saving it.
+        return sum(file.stat().st_size for file in (run.folder / CHECKPOINT).iterdir())
+    return 0

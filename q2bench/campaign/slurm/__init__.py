@@ -1,0 +1,1 @@
+"""A campaign as Slurm job arrays."""

@@ -1,0 +1,1 @@
+"""The processes that train runs, and who may write to each run."""

@@ -1,0 +1,157 @@
+"""One run as a process carries it out: claim it, train it, and say how it ended."""
+
+import threading
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from q2bench.campaign.machine import compiling
+from q2bench.campaign.plan import PlannedRun, State, inspect
+from q2bench.campaign.workers.process import StoppedError, raise_if_set
+from q2bench.campaign.workers.run_lock import ClaimedError
+from q2bench.clips.store import ClipSet, clip_set_path, open_clip_set
+from q2bench.errors import InputError
+from q2bench.files import is_lack_of_space, remove_drafts
+from q2bench.results import RECORD, Record, Status, has_checkpoint, write_record
+from q2bench.training import failures, process
+from q2bench.training.process import Machine
+from q2bench.training.progress import Notice, Preparing, Progress, Supervisor
+
+
+class Outcome(StrEnum):
+    FINISHED = "finished"
+    DIVERGED = "diverged"
+    INTERRUPTED = "interrupted"
+    FAILED = "failed"
+    NO_SPACE = "stopped by a full disk"
+    ELSEWHERE = "with another command"
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    detail: str = ""
+    may_pass: bool = False
+    """The cause lay in the machine rather than the run, so another attempt may do better."""
+
+
+Tell = Callable[[Progress | Preparing | Notice], None]
+
+
+@dataclass(frozen=True)
+class Job:
+    run: PlannedRun
+    backgrounds: Path
+    clip_hashes: Mapping[str, str]
+    machine: Machine
+
+    def __call__(self, send: Callable[[Any], None], stop: threading.Event) -> None:
+        """The task of a child process."""
+        try:
+            send(self.carry_out(send, stop))
+        except Exception as error:
+            send(_ending_of(error))  # Before the log, which may be on the disk that is full.
+            traceback.print_exc()
+
+    def carry_out(self, tell: Tell, stop: threading.Event) -> Ending:
+        with suppress(ClaimedError), self.run.claims.hold(self.run.spec.key, on_loss=stop.set) as confirm:
+            # Another command may have worked on it since it was planned.
+            run = self._inspect()
+            if run.is_done:
+                return Ending(Outcome(run.state), "by another command")
+            if run.needs_overwrite:
+                raise InputError(f"{run.detail}. --overwrite trains this run anew.")
+            remove_drafts(run.folder)
+            try:
+                return self._train(run, self._choose_path(run, tell, stop), Supervisor(tell, stop, confirm))
+            except StoppedError:
+                confirm()
+                return Ending(Outcome.INTERRUPTED, "while compiling", may_pass=True)
+            except OSError:
+                confirm()  # Whoever takes a run over removes the drafts of its last owner.
+                raise
+        return Ending(Outcome.ELSEWHERE)
+
+    def mark_failed(self, reason: str) -> None:
+        """Called by the parent, since a run that was killed cannot say so itself."""
+        with suppress(ClaimedError, OSError), self.run.claims.hold(self.run.spec.key):
+            run = self._inspect()
+            record = self._record_of(run)
+            # A finished run that could not be continued is still finished.
+            if run.state in (State.NEW, State.UNFINISHED) and record.status != Status.FINISHED:
+                write_record(replace(record, status=Status.FAILED, reason=reason), run.folder / RECORD)
+
+    def _choose_path(self, run: PlannedRun, tell: Tell, stop: threading.Event) -> Machine:
+        machine = self._as_it_began(run)
+        if machine.compiling != self.machine.compiling:
+            path = "eagerly" if machine.compiling == "off" else "compiled"
+            tell(Notice(f"Runs that began {path} go on so."))
+        if machine.compiling == "off":
+            return machine
+
+        def while_compiling() -> None:
+            raise_if_set(stop)
+            tell(Preparing("compiling"))
+
+        verdict = compiling.verdict_on(run.spec, machine, while_compiling)
+        machine = compiling.follow(verdict, machine)
+        if not verdict.passed:
+            who = "Runs" if compiling.lack_of_compiler(machine) else f"Runs of {run.spec.key.method}"
+            tell(Notice(f"{who} train eagerly, which is slower: {verdict.reason}."))
+        return machine
+
+    def _as_it_began(self, run: PlannedRun) -> Machine:
+        """Compiling and the thread count each change the order of sums, and with it the last bits."""
+        machine, starts = self.machine, run.record.provenance if run.record else []
+        if not starts or not has_checkpoint(run.folder) or (starts[-1]["device"] == "cpu") != (machine.gpu is None):
+            return machine
+        if not starts[-1].get("compiled", starts[-1]["cuda_graphs"]):
+            machine = replace(machine, compiling="off")
+        elif machine.compiling == "off":
+            machine = replace(machine, compiling="auto")
+        return replace(machine, threads=starts[-1]["threads"]) if machine.gpu is None else machine
+
+    def _train(self, run: PlannedRun, machine: Machine, supervisor: Supervisor) -> Ending:
+        record = self._record_of(run)
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        print(f"{started}: starting on {machine.device}.")
+        process.prepare(machine)
+        from q2bench.training.loop import train
+
+        record.provenance.append({"started": started, **process.provenance(machine)})
+        clip_sets = {name: self._open(name) for name in run.spec.clip_set_names}
+        train(run.spec, record, run.folder, clip_sets, machine, supervisor)
+        if record.status == Status.FINISHED:
+            return Ending(Outcome.FINISHED)
+        detail = ": ".join(filter(None, [f"at step {record.step:,}", record.reason]))
+        return Ending(Outcome(record.status), detail, may_pass=record.status == Status.INTERRUPTED)
+
+    def _inspect(self) -> PlannedRun:
+        return inspect(self.run.spec, self.run.suite_folder, self.clip_hashes, with_training=True)
+
+    def _record_of(self, run: PlannedRun) -> Record:
+        spec = run.spec
+        if run.record:
+            return replace(run.record, config=spec.config())
+        return Record(spec.key, spec.config(), spec.identity(self.clip_hashes))
+
+    def _open(self, name: str) -> ClipSet:
+        clips = open_clip_set(self.backgrounds, name)
+        if clips.hash != self.clip_hashes[name]:
+            path = clip_set_path(self.backgrounds, name)
+            raise InputError(f"{path} has changed since the campaign started. Put the earlier set back.")
+        return clips
+
+
+def _ending_of(error: Exception) -> Ending:
+    if is_lack_of_space(error):
+        return Ending(Outcome.NO_SPACE)
+    if isinstance(error, InputError):
+        return Ending(Outcome.FAILED, str(error))
+    if failures.may_pass(error):
+        return Ending(Outcome.FAILED, failures.describe(error), may_pass=True)
+    return Ending(Outcome.FAILED, f"{type(error).__name__}: {error}")

@@ -1,0 +1,1 @@
+"""From results folders and score files to each run's curve."""

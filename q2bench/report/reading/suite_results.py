@@ -1,0 +1,142 @@
+"""All that is known of one suite's runs, and the rules by which runs may be pooled."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from q2bench.config import Cell, RunKey
+from q2bench.errors import InputError
+from q2bench.names import counted
+from q2bench.report.reading.curves import Curve, curves_of
+from q2bench.results import Evaluations, Record
+from q2bench.suite.departures import Departure, Kind, run_names
+from q2bench.suite.stored import StoredCell
+
+
+@dataclass
+class SuiteResults:
+    name: str
+    planned: list[RunKey] = field(default_factory=list)
+    records: dict[RunKey, Record] = field(default_factory=dict)
+    """As the stored suite sees them, where there is one."""
+    files: dict[RunKey, Path] = field(default_factory=dict)
+    damaged: dict[str, Path] = field(default_factory=dict)
+    """Broken records, by the text of their key."""
+    external: list[Curve] = field(default_factory=list)
+    """From score files."""
+    remarks: list[str] = field(default_factory=list)
+    """What reading it left out or changed."""
+    unreachable: dict[str, str] = field(default_factory=dict)
+    """Why the system would not hand a record over, by the text of its key."""
+    departures: list[Departure] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    cells: dict[Cell, StoredCell] = field(default_factory=dict)
+    backgrounds: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By name, the source and the options that are not at their default."""
+
+    def curves(self) -> list[Curve]:
+        return curves_of(self.records[key] for key in self.runs() if key in self.records) + self.external
+
+    def own_runs(self) -> list[RunKey]:
+        """Every run of the suite itself, planned or found, in its order."""
+        return list(dict.fromkeys([*self.planned, *self.records]))
+
+    def runs(self) -> list[RunKey]:
+        return self.own_runs() + [curve.key for curve in self.external]
+
+    def names(self, axis: str) -> list[str]:
+        return list(dict.fromkeys(str(getattr(key, axis)) for key in self.runs()))
+
+    def distinct_departures(self) -> list[Departure]:
+        """A run that one folder has wrong is no loss if another has it right."""
+        lost = (Kind.TAKEN_OUT, Kind.OUTDATED)
+        return [
+            each for each in dict.fromkeys(self.departures) if each.kind not in lost or each.key not in self.records
+        ]
+
+    def keeping(self, wanted: Callable[[RunKey], bool]) -> "SuiteResults":
+        unwanted = {str(key) for key in self.planned if not wanted(key)}
+        return replace(
+            self,
+            planned=list(filter(wanted, self.planned)),
+            records={key: record for key, record in self.records.items() if wanted(key)},
+            damaged={run: file for run, file in self.damaged.items() if run not in unwanted},
+            unreachable={run: cause for run, cause in self.unreachable.items() if run not in unwanted},
+            external=[curve for curve in self.external if wanted(curve.key)],
+            departures=[each for each in self.departures if wanted(each.key)],
+        )
+
+
+def merged(name: str, suites: Sequence[SuiteResults]) -> SuiteResults:
+    """A run that two suites both trained counts once, and only if it is the same run."""
+    whole = SuiteResults(name, external=suites[0].external, remarks=list(suites[0].remarks))
+    twice = set()
+    for suite in suites:
+        whole.planned += suite.planned
+        whole.damaged |= suite.damaged
+        whole.unreachable |= suite.unreachable
+        whole.departures += suite.departures
+        whole.folders += suite.folders
+        whole.cells = suite.cells | whole.cells
+        whole.backgrounds = suite.backgrounds | whole.backgrounds
+        for key, record in suite.records.items():
+            if earlier := whole.records.get(key):
+                twice.add(key)
+                for setting, (one, other) in earlier.differences(record.identity, record.config).items():
+                    raise InputError(
+                        f"--merge: {whole.files[key]} and {suite.files[key]} are both {key}, but {setting} is {one} in "
+                        f"one and {other} in the other. Add --exclude method={key.method}, or give only the folders "
+                        "of the runs that you want."
+                    )
+            if not earlier or record.step > earlier.step:
+                whole.records[key], whole.files[key] = record, suite.files[key]
+    if twice:
+        whole.remarks.append(
+            f"In more than one suite, and counted once: {counted(len(twice), 'run')} ({run_names(sorted(twice))}). "
+            "The copy that went furthest is used, or else the first."
+        )
+    return whole
+
+
+def refuse_mixed_settings(suite: SuiteResults) -> None:
+    """Seeds of a cell must be one experiment, and a method's or a background's name must mean one thing."""
+    firsts: dict[tuple[str, ...], Record] = {}
+    scored_on: dict[tuple[str, str], list[tuple[RunKey, Evaluations]]] = {}
+    for key, record in suite.records.items():
+        must_agree = {
+            ("cell", *key[:3]): None,
+            ("method", key.method): ("use", "method_version"),
+            ("background", key.background): ("background_source", "background_options."),
+        }
+        for group, prefixes in must_agree.items():
+            first = firsts.setdefault(group, record)
+            for name, (one, other) in first.differences(record.identity, record.config).items():
+                if prefixes is None or name.startswith(prefixes):
+                    raise InputError(
+                        f"{suite.name}: {first.key} and {key} cannot be pooled: {name} is {one} in one and {other} in "
+                        f"the other. {_remedy(suite)}"
+                    )
+        for name, scores in record.eval_on.items():
+            if scores.step and name != key.background:
+                scored_on.setdefault((key.background, name), []).append((key, scores))
+    for (_, name), found in scored_on.items():
+        # The first release pooled what `evaluate` scored with the curves that it made, whose background is unknown.
+        if all(scores.on_request or scores.background is None for _, scores in found):
+            found = [(key, scores) for key, scores in found if scores.background is not None]
+        for key, scores in found:
+            if scores.background != found[0][1].background:
+                cause = "were" if scores.background and found[0][1].background else "may have been"
+                raise InputError(
+                    f"{suite.name}: {found[0][0]} and {key} cannot be pooled: they {cause} scored on different "
+                    f"backgrounds called '{name}'. Score them again with `q2bench evaluate --overwrite`."
+                )
+
+
+def _remedy(suite: SuiteResults) -> str:
+    if any(each.kind == Kind.BROUGHT_BACK for each in suite.departures):
+        return "Do without --all-runs, or leave some out with --exclude."
+    return (
+        "`q2bench run SUITE --overwrite` trains those of the suite anew, after which a report leaves out the others. "
+        "Or leave some out with --exclude."
+    )

@@ -1,0 +1,1 @@
+"""From curves to scores, intervals and verdicts."""

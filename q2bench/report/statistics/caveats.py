@@ -1,0 +1,42 @@
+"""Where an interval cannot be trusted to hold 95%, in sentences. benchmarks/interval_coverage.py measures each case."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from q2bench.names import counted
+from q2bench.report.escaping import some
+from q2bench.report.statistics.differences import FEWEST_SEEDS
+from q2bench.report.statistics.intervals import Intervals
+
+RUNS_TO_SEE_FAILURES = 24
+SEEDS_FOR_PERCENTILES = 20
+# A run has failed if it scores under this share of the best run on its task, and this far below it.
+FAILED_SHARE, FAILED_GAP = 0.25, 0.3
+
+
+def caveats(tables: Mapping[str, np.ndarray], intervals: Intervals) -> Iterator[str]:
+    """`tables` has each method's scores, under the name to call it by."""
+    seeds, runs = min(map(len, tables.values())), min(scores.size for scores in tables.values())
+    if seeds == 1:
+        yield "With one seed there are no intervals, and a difference may be chance."
+        return
+    if seeds < FEWEST_SEEDS:
+        yield f"With only {seeds} seeds the intervals may be too narrow. Do not rank methods by them."
+        return
+    if intervals == Intervals.PERCENTILE and seeds < SEEDS_FOR_PERCENTILES:
+        yield f"With {seeds} seeds, percentile intervals are too narrow. They do not decide what is resolved."
+    if failed := [f"{counted(count, 'run')} of {name}" for name, each in tables.items() if (count := _failures(each))]:
+        yield (
+            f"Far below the best seed on their task: {some(failed)}. Where runs sometimes fail, intervals can be too "
+            "narrow, above all those of the mean, the median and the optimality gap."
+        )
+    elif runs < RUNS_TO_SEE_FAILURES:
+        yield f"A method that sometimes fails may show no failure in {runs} runs. Its intervals are then too narrow."
+    if flat := [name for name, scores in tables.items() if (scores == scores[0]).all()]:
+        yield f"All seeds score alike, so the intervals have no width, and say nothing of other seeds: {some(flat)}."
+
+
+def _failures(scores: np.ndarray) -> int:
+    best = scores.max(0)
+    return int(((scores < FAILED_SHARE * best) & (scores < best - FAILED_GAP)).sum())

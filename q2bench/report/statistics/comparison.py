@@ -1,0 +1,229 @@
+"""Which runs can fairly be compared at a step, and their statistics."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from q2bench.report.reading.curves import Curve, trained_on
+from q2bench.report.statistics import bootstrap
+from q2bench.report.statistics.bootstrap import Estimate
+from q2bench.report.statistics.differences import Difference, differences
+from q2bench.report.statistics.intervals import Intervals
+from q2bench.tasks import EPISODE_STEPS
+
+THRESHOLDS = np.linspace(0, 1, 201)
+MAX_CURVE_POINTS = 120
+STEPS_TRIED = 200
+NEARLY = 0.95
+
+
+class Band(NamedTuple):
+    """An estimate at each x."""
+
+    x: Sequence[int] | np.ndarray
+    y: Estimate
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The same tasks for every method, and the same number of seeds in every cell: always the lowest-numbered."""
+
+    methods: list[str]
+    tasks: list[str]
+    """Sorted, so that the order of the input cannot change an interval."""
+    seeds: int
+    cells: dict[tuple[str, str], list[Curve]]
+
+    @classmethod
+    def at(cls, step: int, curves: Iterable[Curve]) -> "Sample | None":
+        """From one background's curves. None where no run has come that far, or the methods share no task."""
+        cells = by_cell(curve for curve in curves if curve.covers(step))
+        methods = list(dict.fromkeys(method for method, _ in cells))
+        tasks = [task for task in sorted({task for _, task in cells}) if all((m, task) in cells for m in methods)]
+        if not tasks:
+            return None
+        seeds = min(len(cells[method, task]) for method in methods for task in tasks)
+        return cls(methods, tasks, seeds, {(m, task): cells[m, task][:seeds] for m in methods for task in tasks})
+
+    def shared_with(self, other: "Sample") -> "Sample | None":
+        """The part of this sample that can be set against `other`."""
+        methods = [method for method in self.methods if method in other.methods]
+        tasks, seeds = [task for task in self.tasks if task in other.tasks], min(self.seeds, other.seeds)
+        cells = {(method, task): self.cells[method, task][:seeds] for method in methods for task in tasks}
+        return Sample(methods, tasks, seeds, cells) if cells else None
+
+    @property
+    def curves(self) -> list[Curve]:
+        return [curve for cell in self.cells.values() for curve in cell]
+
+    def curves_of(self, method: str) -> list[Curve]:
+        return [curve for task in self.tasks for curve in self.cells[method, task]]
+
+    def scores(self, method: str, steps: Sequence[int]) -> np.ndarray:
+        """Return / 1000, as [steps, runs, tasks]."""
+        return np.array([[c.at(steps) for c in self.cells[method, task]] for task in self.tasks]).T / EPISODE_STEPS
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One background at one step. Each dict is by method, or by an ordered pair of them."""
+
+    background: str
+    step: int
+    sample: Sample
+    aggregates: dict[str, dict[str, Estimate]]
+    profiles: dict[str, Band]
+    iqm_curves: dict[str, Band]
+    improvements: dict[tuple[str, str], Estimate]
+    differences: dict[tuple[str, str], Difference]
+    intervals: Intervals
+
+    @classmethod
+    def of(
+        cls, background: str, step: int, sample: Sample, methods: Sequence[str], reps: int, intervals: Intervals
+    ) -> "Comparison":
+        steps = {m: _steps_to_plot(sample.curves_of(m), step) for m in methods if m in sample.methods}
+        tables = {method: sample.scores(method, at) for method, at in steps.items()}
+        final = {method: each[-1] for method, each in tables.items()}
+        improvements = {}
+        for x, y in combinations(sorted(final), 2):
+            improvements[x, y] = bootstrap.improvement(final[x], final[y], reps, intervals)
+            improvements[y, x] = improvements[x, y].subtracted_from(1)
+        return cls(
+            background,
+            step,
+            sample,
+            aggregates={method: bootstrap.aggregates(scores, reps, intervals) for method, scores in final.items()},
+            profiles={m: Band(THRESHOLDS, bootstrap.profile(final[m], THRESHOLDS, reps, intervals)) for m in final},
+            iqm_curves={m: Band(steps[m], bootstrap.along(bootstrap.iqm, tables[m], reps, intervals)) for m in final},
+            improvements=improvements,
+            differences=differences(final, reps, intervals),
+            intervals=intervals,
+        )
+
+    def scores(self, method: str) -> np.ndarray:
+        """Return / 1000, as [runs, tasks]."""
+        return self.sample.scores(method, [self.step])[0]
+
+    @property
+    def runs(self) -> int:
+        """Behind each method's statistics."""
+        return self.sample.seeds * len(self.sample.tasks)
+
+    @property
+    def ranking(self) -> list[str]:
+        """Highest IQM first."""
+        return sorted(self.aggregates, key=lambda method: -self.aggregates[method]["iqm"].value)
+
+    def unresolved_from(self, x: str) -> list[str]:
+        return [y for y in self.ranking if y != x and not self.differences[x, y].resolved]
+
+    def is_better(self, x: str, y: str) -> bool:
+        return self.differences[x, y].resolved and bool(self.differences[x, y].iqm.value > 0)
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Each method's IQM on a reference background, less its IQM on another."""
+
+    reference: str
+    sample: Sample
+    by_method: dict[str, Estimate]
+
+    @classmethod
+    def from_clean(cls, clean: Comparison, other: Comparison, reps: int) -> "Drop | None":
+        """Over the tasks that the two share."""
+        before, after = clean.sample.shared_with(other.sample), other.sample.shared_with(clean.sample)
+        return cls._of(clean.background, before, after, other, reps, paired=False) if before and after else None
+
+    @classmethod
+    def from_training(cls, curves: Iterable[Curve], further: Comparison, reps: int) -> "Drop | None":
+        """The very same agents, on the background that they trained on."""
+        own, after = trained_on(further.background), further.sample
+        by_key = {curve.key: curve for curve in curves if curve.covers(further.step)}
+        keys = {cell: [curve.key._replace(background=own) for curve in found] for cell, found in after.cells.items()}
+        if not all(key in by_key for found in keys.values() for key in found):
+            return None
+        before = replace(after, cells={cell: [by_key[key] for key in found] for cell, found in keys.items()})
+        return cls._of(own, before, after, further, reps, paired=True)
+
+    @classmethod
+    def _of(cls, reference: str, before: Sample, after: Sample, to: Comparison, reps: int, paired: bool) -> "Drop":
+        tables = {m: (before.scores(m, [to.step])[0], after.scores(m, [to.step])[0]) for m in after.methods}
+        drops = {m: bootstrap.iqm_difference(x, y, reps, paired, to.intervals) for m, (x, y) in tables.items()}
+        return cls(reference, after, drops)
+
+
+@dataclass(frozen=True)
+class TaskCurve:
+    """A method's mean return on one task."""
+
+    returns: Band
+    seeds: int
+
+    @classmethod
+    def of(cls, cell: list[Curve], step: int, reps: int, intervals: Intervals) -> "TaskCurve | None":
+        """From the seeds that reached `step`, or else from all, as far as they all go. Seeds never change midway."""
+        curves = [curve for curve in cell if curve.covers(step)] or cell
+        last = min(step, *(curve.end for curve in curves))
+        if not all(curve.covers(last) for curve in curves):
+            return None
+        steps = _steps_to_plot(curves, last)
+        returns = np.array([curve.at(steps) for curve in curves]).T[:, :, None]
+        return cls(Band(steps, bootstrap.means(returns, reps, intervals, best=EPISODE_STEPS)), len(curves))
+
+
+def by_cell(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:
+    """One background's curves by (method, task), in the order of their seeds."""
+    cells = defaultdict(list)
+    for curve in curves:
+        cells[curve.key.method, curve.key.task].append(curve)
+    return {cell: sorted(found, key=lambda curve: curve.key.seed) for cell, found in cells.items()}
+
+
+def default_step(backgrounds: Sequence[list[Curve]], planned_lengths: Iterable[int]) -> int:
+    """The latest step at which two methods can be compared, if possible on fresh evaluations alone.
+
+    It is never past the end of a shorter run: one that was planned so, or one whose task ends there for every seed.
+    """
+    curves = [curve for found in backgrounds for curve in found]
+    by_task = defaultdict(list)
+    for curve in curves:
+        by_task[curve.key.task].append(curve)
+    task_ends = [
+        runs[0].end
+        for runs in by_task.values()
+        if len({curve.end for curve in runs}) == 1 and len({curve.key.seed for curve in runs}) > 1 and runs[0].end
+    ]
+    limit = min(max(curve.end for curve in curves), *planned_lengths, *task_ends, np.iinfo(np.int64).max)
+    wanted = min(2, max(len({curve.key.method for curve in found}) for found in backgrounds))
+
+    def compared_at(step: int) -> list[Curve]:
+        samples = [sample for found in backgrounds if (sample := Sample.at(step, found))]
+        enough = any(len(sample.methods) >= wanted for sample in samples)
+        return [curve for sample in samples for curve in sample.curves] if enough else []
+
+    ends = sorted({min(curve.end, limit) for curve in curves}, reverse=True)
+    latest = next((step for step in ends if compared_at(step)), limit)
+    # Runs that log at steps of their own all end a little apart, and the last to end are no sample of them.
+    usual_end = np.median([min(curve.end, latest) for curve in curves if curve.end >= latest / 2])
+    nearly = [step for step in ends if NEARLY * usual_end <= step <= latest][-STEPS_TRIED:]
+    fullest, last_runs = max(nearly, key=lambda step: len(compared_at(step)), default=latest), compared_at(latest)
+    few_end_last = fullest >= NEARLY * latest and 2 * len(last_runs) <= len(compared_at(fullest))
+    if few_end_last or any(curve.is_stale_at(fullest) for curve in last_runs):
+        latest = fullest
+    evaluated = {latest} | {step for curve in curves for step in curve.steps.tolist() if latest / 2 <= step < latest}
+    for step in sorted(evaluated, reverse=True)[:STEPS_TRIED]:
+        if (compared := compared_at(step)) and not any(curve.is_stale_at(step) for curve in compared):
+            return step
+    return fullest
+
+
+def _steps_to_plot(curves: Sequence[Curve], last: int) -> list[int]:
+    first = max(curve.steps[0] for curve in curves)
+    steps = sorted({step for curve in curves for step in curve.steps.tolist() if first <= step < last} | {last})
+    return [steps[i] for i in np.unique(np.linspace(0, len(steps) - 1, MAX_CURVE_POINTS).round().astype(int))]

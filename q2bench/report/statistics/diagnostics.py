@@ -1,0 +1,85 @@
+"""What the records say beside the returns: wall time, and the scalars of training."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from q2bench.config import RunKey
+from q2bench.report.reading.suite_results import SuiteResults
+from q2bench.report.statistics import bootstrap
+from q2bench.report.statistics.bootstrap import Estimate
+from q2bench.report.statistics.comparison import Band, Comparison
+from q2bench.results import DamagedRecordError, Record, Status, open_record
+
+BOUND = "distance_to_bound"
+SCALARS = {
+    "return": "Training return",
+    "q": "Q",
+    "critic_loss": "Critic loss",
+    "alpha": "Temperature α",
+    "entropy": "Policy entropy",
+    "latent_std": "Latent deviation",
+    BOUND: "Distance / bound",
+}
+POINTS = 60
+
+Logged = tuple[np.ndarray, np.ndarray]
+"""Steps and values."""
+
+
+def read_scalars(suite: SuiteResults) -> tuple[dict[str, dict[RunKey, Logged]], list[RunKey]]:
+    """The plotted scalars by name, then by run; and the runs in which they are damaged.
+
+    `read_record` would read every scalar, into lists, which for a whole campaign is slow and large.
+    """
+    found: dict[str, dict[RunKey, Logged]] = defaultdict(dict)
+    damaged = []
+    for key, record in suite.records.items():
+        last = record.config["train"]["steps"]  # The file of a run that went further holds more.
+        try:
+            with open_record(suite.files[key]) as file:
+                logged = file.get("train", {})
+                for name in (name for name in SCALARS if name in logged):
+                    group = logged[name]
+                    steps = group["step"][()]
+                    if count := np.searchsorted(steps, last, side="right"):
+                        found[name][key] = steps[:count], group["value"][()][:count]
+        except DamagedRecordError:
+            damaged.append(key)
+    return found, damaged
+
+
+def spread(runs: Sequence[Logged], last: int, share: float) -> Band | None:
+    """The median over the runs that have come to each step, and the middle `share` of them."""
+    begin, end = min(steps[0] for steps, _ in runs), min(last, max(steps[-1] for steps, _ in runs))
+    if begin > end:
+        return None
+    grid = np.unique(np.linspace(begin, end, POINTS).round().astype(int))
+    table = np.array([np.interp(grid, steps, values, left=np.nan, right=np.nan) for steps, values in runs])
+    table[~np.isfinite(table)] = np.nan
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A step at which no run has a number.
+        middle, low, high = np.nanquantile(table, [0.5, 0.5 - share / 2, 0.5 + share / 2], axis=0)
+    known, gap = np.isfinite(middle), np.nan if len(runs) == 1 else 0
+    return Band(grid[known], Estimate(middle[known], low[known] + gap, high[known] + gap)) if known.any() else None
+
+
+def above_bound(runs: Mapping[RunKey, Logged]) -> list[RunKey]:
+    return [key for key, (_, ratios) in runs.items() if (ratios > 1).any()]
+
+
+def hours(comparison: Comparison, records: Mapping[RunKey, Record], reps: int) -> dict[str, Estimate]:
+    """Each method's mean wall time to the comparison's step. Runs that diverged stopped early, and do not count."""
+
+    def timed(keys: Iterable[RunKey]) -> list[float]:
+        found = [records[key].eval for key in keys if key in records and records[key].status != Status.DIVERGED]
+        return [np.interp(comparison.step, each.step, each.seconds) / 3600 for each in found]
+
+    sample, estimates = comparison.sample, {}
+    for method in comparison.aggregates:
+        cells = [timed(curve.key for curve in sample.cells[method, task]) for task in sample.tasks]
+        if runs := min(map(len, cells)):
+            table = np.array([cell[:runs] for cell in cells]).T
+            estimates[method] = bootstrap.bootstrap(bootstrap.mean, table, reps, comparison.intervals, best=np.inf)
+    return estimates

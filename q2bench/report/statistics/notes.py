@@ -1,0 +1,168 @@
+"""What a report's numbers leave out, in sentences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from q2bench.config import Background, EnvConfig, RunKey, Settings
+from q2bench.envs.scenes import Scene, scene_warnings
+from q2bench.names import counted
+from q2bench.report.escaping import some
+from q2bench.report.reading.curves import Curve, is_further, trained_on
+from q2bench.report.reading.suite_results import SuiteResults
+from q2bench.report.statistics import diagnostics
+from q2bench.report.statistics.comparison import Sample
+from q2bench.results import Record, Status
+from q2bench.suite.departures import Kind, run_names, sentences
+from q2bench.tasks import EPISODE_STEPS, TASKS
+
+DIFFERENCES_SPELLED_OUT = RUNS_NAMED = 3
+SURPLUS = "other cells have fewer seeds"
+
+Labels = Mapping[str, str]
+
+
+def irregular_runs(suite: SuiteResults) -> dict[str, tuple[str, int | None]]:
+    """Every run that has not finished: its state, and its step where it has one."""
+    states: dict[str, tuple[str, int | None]] = {}
+    outdated = {each.key for each in suite.departures if each.kind == Kind.OUTDATED}
+    for key in suite.own_runs():
+        if record := suite.records.get(key):
+            if record.status != Status.FINISHED:
+                # A run that was killed outright still says "running".
+                state = "running or killed" if record.status == Status.RUNNING else str(record.status)
+                states[str(key)] = state, record.step
+        else:
+            states[str(key)] = "outdated" if key in outdated else "not started", None
+    states |= dict.fromkeys(suite.unreachable, ("unreadable", None))
+    return states | dict.fromkeys(suite.damaged, ("damaged", None))
+
+
+def left_out_in_reading(suite: SuiteResults) -> Iterator[str]:
+    if suite.damaged:
+        yield f"Damaged, and left out: {some([str(path) for path in suite.damaged.values()])}."
+    if suite.unreachable:
+        yield f"Left out: {some(list(suite.unreachable.values()), RUNS_NAMED)}."
+    yield from sentences(suite.distinct_departures(), suite.planned)
+
+
+def left_out_of_sample(curves: list[Curve], step: int, sample: Sample) -> dict[str, list[RunKey]]:
+    """Those of one background's runs that its comparison does not use, by cause."""
+    used, found = {curve.key for curve in sample.curves}, defaultdict(list)
+    for curve in (curve for curve in curves if curve.key not in used):
+        on_shared_task = SURPLUS if curve.key.task in sample.tasks else "not every method has its task"
+        found[on_shared_task if curve.covers(step) else "no score at that step"].append(curve.key)
+    return found
+
+
+def about_suite(suite: SuiteResults, default_step: int | None, labels: Labels) -> Iterator[str]:
+    irregular = irregular_runs(suite)
+    if irregular:
+        total = len({*map(str, suite.own_runs()), *irregular})
+        states = ", ".join(f"{n:,} {state}" for state, n in Counter(state for state, _ in irregular.values()).items())
+        yield f"{total - len(irregular):,} of {counted(total, 'run')} finished: {states}."
+    if diverged := [key for key, (state, _) in irregular.items() if state == Status.DIVERGED]:
+        yield f"Diverged, and kept at their last score: {some(diverged, RUNS_NAMED)}."
+    yield from left_out_in_reading(suite)
+    lengths = [record.config["train"]["steps"] for record in suite.records.values()]
+    longest = max(lengths or [curve.end for curve in suite.external])
+    if default_step is not None and default_step < longest:
+        yield f"Runs go to step {longest:,}, but step {default_step:,} is the latest that is comparable."
+    yield from _differing_settings(suite, labels)
+    yield from scene_warnings(scene for record in suite.records.values() for scene in _scenes(record))
+    yield from suite.remarks
+    yield from _external_scores(suite, labels)
+
+
+def about_training(
+    ratios: Mapping[RunKey, diagnostics.Logged], unreadable: Sequence[RunKey], labels: Labels
+) -> Iterator[str]:
+    if above := Counter(key.method for key in diagnostics.above_bound(ratios)):
+        runs = some([f"{counted(count, 'run')} of {labels[method]}" for method, count in above.items()])
+        yield f"The learned distance passed its theoretical bound in {runs}."
+    if unreadable:
+        yield f"Training scalars damaged, and left out of the diagnostics: {some(list(map(str, unreadable)))}."
+
+
+def about_sample(
+    suite: SuiteResults, background: str, curves: list[Curve], step: int, sample: Sample | None, labels: Labels
+) -> Iterator[str]:
+    """`curves` are those of `background`."""
+    reached = [curve for curve in curves if curve.covers(step)]
+    if sample is None:
+        later = any(curve.end > step for curve in curves)
+        cause = "no run was scored so early" if later else "no run has come this far"
+        yield f"Nothing to compare at step {step:,}: {'the methods share no task' if reached else cause}."
+        return
+    keys = [key for key in suite.runs() if key.background in (background, trained_on(background))]
+    if methods := [m for m in dict.fromkeys(key.method for key in keys) if m not in sample.methods]:
+        yield f"Methods left out, with no run at this step: {some([labels[method] for method in methods])}."
+    present = {key.method for key in keys}
+    if absent := [labels[method] for method in labels if method not in present]:
+        yield f"Methods that have no runs on this background: {some(absent)}."
+    if tasks := [task for task in dict.fromkeys(key.task for key in keys) if task not in sample.tasks]:
+        yield f"Tasks left out, since not every method has a run at this step: {some(tasks)}."
+    if surplus := left_out_of_sample(curves, step, sample).get(SURPLUS):
+        runs = f"{counted(len(surplus), 'run')}: {run_names(surplus)}"
+        yield f"Unequal seeds: each cell gives its lowest {sample.seeds}, which leaves out {runs}."
+    yield from _passed_over(suite, background, curves, step, sample)
+    if stale := sum(curve.is_stale_at(step) for curve in sample.curves):
+        yield f"No evaluation at this step for {counted(stale, 'run')}: the last one before it stands in."
+
+
+def _passed_over(suite: SuiteResults, background: str, curves: list[Curve], step: int, sample: Sample) -> Iterator[str]:
+    """Runs that stop early may be the worst ones, so leaving them out can flatter a method."""
+    short = [c.key for c in curves if not c.covers(step) and (c.key.method, c.key.task) in sample.cells]
+    if short:
+        yield f"Left out, with no score at this step: {some(list(map(str, short)), RUNS_NAMED)}."
+    scored = {curve.key._replace(background=trained_on(background)) for curve in curves}
+    lost = [
+        str(key)
+        for key, record in suite.records.items()
+        if key.background == trained_on(background) and record.status == Status.DIVERGED and key not in scored
+    ]
+    if lost:
+        cause = "left no agent to score here" if is_further(background) else "have no score at all"
+        yield f"Diverged runs {cause}, which flatters their methods: {some(lost)}."
+
+
+def _differing_settings(suite: SuiteResults, labels: Labels) -> Iterator[str]:
+    """A variant differs on purpose, but a forgotten `--set` looks just the same. A method's own params are its own."""
+    firsts: dict[tuple[str, str], Record] = {}
+    found: dict[tuple[str, str], dict[str, str]] = {}
+    for key in suite.own_runs():
+        if record := suite.records.get(key):
+            first = firsts.setdefault((key.task, key.background), record)
+            for name, (theirs, own) in first.differences(record.identity, record.config).items():
+                if name.partition(".")[0] in Settings.model_fields:
+                    found.setdefault((key.method, first.key.method), {})[name] = f"{name} is {own}, not {theirs}"
+    if len(found) > DIFFERENCES_SPELLED_OUT:
+        yield f"Methods were not set up alike. They differ in {some(sorted(set().union(*found.values())))}."
+        return
+    for (method, other), differences in found.items():
+        yield f"{labels[method]} was not set up as {labels[other]} was: {'; '.join(differences.values())}."
+
+
+def _scenes(record: Record) -> list[Scene]:
+    """Only the settings that decide a scene are read, so that a later release's further ones do no harm."""
+    env = EnvConfig(**{name: record.config["env"][name] for name in ("observation", "image_size", "camera")})
+    backgrounds = {name: scores.background for name, scores in record.eval_on.items() if scores.step}
+    backgrounds[record.key.background] = record.config["background_options"]
+    return [
+        Scene(record.key.task, env, Background(name=name, source=options["source"], floor=options.get("floor", "auto")))
+        for name, options in backgrounds.items()
+        if options
+    ]
+
+
+def _external_scores(suite: SuiteResults, labels: Labels) -> Iterator[str]:
+    highest: dict[str, float] = {}
+    for curve in suite.external:
+        highest[curve.key.method] = max(curve.returns.max(), highest.get(curve.key.method, 0))
+    if highest and suite.records:
+        yield f"From score files, with settings unknown: {some([labels[method] for method in highest])}."
+    if unknown := [task for task in dict.fromkeys(curve.key.task for curve in suite.external) if task not in TASKS]:
+        yield f"Not tasks of dm_control's suite, though their returns too are divided by 1000: {some(unknown)}."
+    if scaled := [labels[method] for method, most in highest.items() if most <= 1]:
+        yield f"No return above 1, so these may have been normalised already: {some(scaled)}."
+    if beyond := [labels[method] for method, most in highest.items() if most > EPISODE_STEPS]:
+        yield f"Returns above 1000, which no episode of these tasks can earn: {some(beyond)}."

@@ -1,0 +1,103 @@
+"""Several agents' latents for the same observations: the paper's Figure 7, and the denoising factor."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from q2bench.agent.agent import Agent
+from q2bench.clips.store import ClipSet
+from q2bench.envs.env import Env
+from q2bench.saved_agents.embed_plan import Lineup
+from q2bench.saved_agents.finished_runs import SavedRun
+from q2bench.saved_agents.loading import load_agent
+from q2bench.saved_agents.observations import Trajectory, copies
+
+MAX_POINTS, MIN_POINTS = 4000, 20
+ANCHORS, COPIES = 64, 16
+NEIGHBOURS = 15
+BATCH = 256
+
+
+@dataclass(frozen=True)
+class Embedding:
+    players: list[str]
+    """For each observation, the method whose policy met it."""
+    values: np.ndarray
+    latents: dict[str, np.ndarray]
+    denoising: dict[str, float]
+    """NaN where there is no distractor, or the latent is constant."""
+
+
+def embed(lineup: Lineup, clip_sets: Mapping[str, ClipSet], episodes: int) -> Embedding:
+    def env_of(run: SavedRun) -> Env:
+        return Env(run.key.task, run.spec.settings.env, run.spec.background, clip_sets)
+
+    rng, spec = np.random.default_rng(0), lineup.runs[0].spec
+    stack, length = spec.settings.env.stack, spec.settings.env.episode_length
+    episodes = max(episodes, math.ceil(MIN_POINTS / length))
+    with env_of(lineup.runs[0]) as env:
+        agents = {run.key.method: load_agent(run, env, lineup.loads_method_of(run)) for run in lineup.runs}
+        turns = enumerate(method for method in agents for _ in range(episodes))
+        played = [Trajectory.played(method, agents[method], env, seed, stack) for seed, method in turns]
+    total = len(played) * length
+    points = [divmod(n, length) for n in np.sort(rng.choice(total, min(total, MAX_POINTS), replace=False)).tolist()]
+
+    with env_of(lineup.judge) as env:
+        judge, view = load_agent(lineup.judge, env, with_method=True), lineup.judge.spec
+        sees_alike = (view.settings.env, view.background) == (spec.settings.env, spec.background)
+        judged = played if sees_alike else [trajectory.seen_in(env) for trajectory in played]
+    values = _in_batches(_value(judge), (judged[n].observation(t, view.settings.env.stack) for n, t in points))
+    latents = {
+        method: _in_batches(agent.backbone.encoder, (played[n].observation(t, stack) for n, t in points))
+        for method, agent in agents.items()
+    }
+
+    denoising = dict.fromkeys(agents, math.nan)
+    if lineup.distractor:
+        anchors = np.sort(rng.choice(len(points), min(len(points), ANCHORS), replace=False))
+        others = (anchors[:, None] + rng.integers(1, len(points), (len(anchors), COPIES))) % len(points)
+        moments = [(played[points[anchor][0]], points[anchor][1]) for anchor in anchors]
+        copied = copies(spec, moments, lineup.distractor, clip_sets, COPIES, rng)
+        for method, z in latents.items():
+            of_copies = np.array([_in_batches(agents[method].backbone.encoder, each) for each in copied])
+            denoising[method] = denoising_factor(z[anchors], of_copies, z[others])
+    return Embedding([played[n].player for n, _ in points], values, latents, denoising)
+
+
+def denoising_factor(anchors: np.ndarray, positives: np.ndarray, negatives: np.ndarray) -> float:
+    """(neg − pos)/(neg + pos), of the mean distances from [N, D] latents to their [N, K, D] copies and to others."""
+    pos, neg = (float(np.linalg.norm(each - anchors[:, None], axis=-1).mean()) for each in (positives, negatives))
+    return (neg - pos) / (neg + pos) if neg + pos else math.nan
+
+
+def projected(latents: np.ndarray) -> np.ndarray:
+    """UMAP's two dimensions. With a seed it runs on one thread, and gives one picture."""
+    with warnings.catch_warnings(action="ignore"):
+        from umap import UMAP
+
+        return UMAP(n_neighbors=NEIGHBOURS, random_state=0, n_jobs=1).fit_transform(latents)
+
+
+def _value(agent: Agent) -> Callable[[Tensor], Tensor]:
+    """V(o): the lesser critic at the policy's mean action."""
+    backbone = agent.backbone
+
+    def value(observations: Tensor) -> Tensor:
+        action = torch.as_tensor(agent.act(observations.numpy(), explore=False))
+        return torch.minimum(*backbone.critic(backbone.encoder(observations), action))
+
+    return value
+
+
+@torch.no_grad()
+def _in_batches(network: Callable[[Tensor], Tensor], observations: Iterable[np.ndarray]) -> np.ndarray:
+    left, outputs = iter(observations), []
+    while batch := list(islice(left, BATCH)):
+        outputs.append(network(torch.from_numpy(np.array(batch))).float().numpy())
+    return np.concatenate(outputs)

@@ -1,0 +1,95 @@
+"""The manual's commands and its Python, run as they are typed, on small stand-ins for the files that they name."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.docs.test_reference import PAGES, blocks
+from tests.helpers import ROOT, fading, q2bench, tiny_suite, write, write_video
+from tests.records import command, put_grid
+
+SHORT = "overrides: {set: {train.steps: 1000}}"
+
+
+@pytest.fixture(autouse=True)
+def _no_figures_for_print(monkeypatch):
+    """They take most of a report's time, and test_report_files.py checks them."""
+    monkeypatch.setattr("q2bench.report.drawing.figures.draw", lambda chart, styles: {})
+
+
+def commands_of(page):
+    """The arguments of each line that starts with `q2bench`."""
+    lines = re.findall(r"^q2bench (.*)", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def two_clips(folder):
+    for name, colour in (("aaaaaaaaaaa", (1, 0, 0)), ("bbbbbbbbbbb", (1, 1, 1))):
+        write_video(f"{folder}/{name}_000000_000010.mp4", fading(9, colour))
+
+
+@pytest.mark.parametrize("arguments", commands_of("backgrounds/README.md") + commands_of("docs/backgrounds.md"))
+def test_each_way_to_the_papers_clip_set(arguments):
+    for folder in ("k400/train", "kinetics/train/driving car", "kinetics/driving_car"):
+        two_clips(folder)
+    rows = "label,youtube_id,time_start,time_end,split\ndriving car,aaaaaaaaaaa,0,10,train\n"
+    write("k400/annotations/train.csv", rows)
+    command(*arguments)
+    assert Path("backgrounds/driving_car.h5").exists()
+
+
+def test_the_real_job_and_what_follows_it(monkeypatch):
+    # UMAP takes a minute to compile, and test_saved_agents.py runs it.
+    monkeypatch.setattr("q2bench.saved_agents.embed.projected", lambda latents: latents[:, :2])
+    two_clips("kinetics/driving_car")
+    tiny_suite("suites/paper.yaml", "hopper-stand", "driving_car", "sac, q2, mico, dbc-normed", more=SHORT)
+    write("cluster.yaml", *blocks("clusters", "yaml"))
+    prepare, run, report = commands_of("README.md")
+    submit, status = commands_of("docs/clusters.md")
+    evaluate, report_again, embed = commands_of("docs/saved-agents.md")
+
+    command(*prepare, "--held-out", 0.5)
+    assert "4 to train" in command(*submit, "--dry-run")  # tests/slurm submits for real.
+    q2bench(*run, "--debug", "--threads", 1)
+    assert "4 finished" in command(*status)
+    assert "report/paper/index.html" in command(*report)
+    command(*evaluate)
+    assert "driving_car -> driving_car:held-out" in command(*report_again)
+    command(*embed)
+    assert Path("report/paper/embeddings/hopper-stand-driving_car.pdf").exists()
+
+
+def test_reports_on_results_and_on_other_projects_scores():
+    put_grid(steps=(0, 100_000, 500_000), suite=Path("results/paper"), **{"train.steps": 500_000})
+    write("drqv2/curves/dmc_walker_walk.csv", "frame,episode_reward,seed,agent\n500000,900,1,drqv2\n500000,950,2,drqv2")
+    (labelled,), (alone, joined) = commands_of("docs/reports.md"), commands_of("docs/score-files.md")
+    assert "Q² has the highest IQM" in command(*labelled)
+    assert "drqv2 has an IQM of 0.925" in command(*alone)
+    command(*joined)
+    assert set(pd.read_csv("report/paper/summary.csv").method) == {"sac", "q2", "drqv2"}
+    exec(*blocks("reports", "python"), names := {})
+    assert names["arrays"]["q2"].tolist() == [[0.6, 0.4], [0.64, 0.44]]
+
+
+@pytest.mark.parametrize("study", sorted(ROOT.glob("docs/studies/*/")), ids=lambda folder: folder.name)
+def test_a_study_is_redrawn_from_its_scores_with_the_numbers_on_its_page(study):
+    shutil.copytree(study, here := study.relative_to(ROOT))
+    *preparations, run, _, redraw = commands_of(here / "README.md")
+    two_clips("driving")
+    for arguments in preparations:
+        command(*arguments)
+    assert f"{len(pd.read_csv(here / 'scores.csv').query('step == 0'))} to train" in command(*run, "--dry-run")
+    command(*redraw)
+    text = (here / "README.md").read_text(encoding="utf-8")
+    for row in pd.read_csv("report/scores/summary.csv").query("statistic == 'iqm'").itertuples():
+        assert f"{row.value:.3f} ({row.low:.3f} to {row.high:.3f})" in text
+
+
+def test_no_page_has_commands_that_are_not_run():
+    here = {"README.md", "backgrounds.md", "clusters.md", "saved-agents.md", "reports.md", "score-files.md"}
+    in_test_own_method = {"adding-a-method.md"}
+    assert {page.name for page in PAGES if commands_of(page)} == here | in_test_own_method

@@ -1,0 +1,75 @@
+"""The manual keeps up with the product."""
+
+import re
+
+import pytest
+import typer
+
+from q2bench.campaign.slurm.cluster_file import Cluster, read_cluster
+from q2bench.cli import app
+from q2bench.config import Background, Settings, dotted
+from q2bench.methods.registry import BUILT_INS
+from q2bench.suite.document import Document, typed
+from q2bench.suite.resolve import load_suite
+from tests.helpers import ROOT, write
+
+PAGES = [ROOT / "README.md", ROOT / "backgrounds/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", page(name))
+
+
+def test_every_setting_is_listed_with_its_default():
+    rows = re.findall(r"^\| `(\w+\.\w+)` \| `?(.*?)`? \|", page("suites"), re.MULTILINE)
+    listed = {key: typed(Document.parse(re.sub(r",(?=\d)", "", text), key).data) for key, text in rows}
+    assert listed == dotted(Settings().model_dump(mode="json"))
+
+
+def test_every_method_param_and_background_key_is_named():
+    for name, built_in in BUILT_INS.items():
+        assert all(f"`{word}`" in page("methods") for word in (name, *built_in.params.model_fields))
+    assert all(f"`{key}`" in page("backgrounds") for key in Background.model_fields)
+
+
+OPTIONS_ARE_IN = {
+    "run": "running",
+    "status": "running#status",
+    "doctor": "running#doctor",
+    "report": "reports",
+    "prepare-backgrounds": "backgrounds#Making a clip set",
+    "evaluate": "saved-agents#evaluate",
+    "embed": "saved-agents#embed",
+}
+
+
+@pytest.mark.parametrize("command", typer.main.get_command(app).commands)
+def test_every_option_is_listed(command):
+    name, _, heading = OPTIONS_ARE_IN[command].partition("#")
+    section = page(name).split(f"## {heading}\n")[-1].split("\n## ")[0]
+    parameters = typer.main.get_command(app).commands[command].params
+    options = {flag for parameter in parameters for flag in parameter.opts if flag.startswith("--")}
+    assert set(re.findall(r"^\| `(--[\w-]+)", section, re.MULTILINE)) == options
+
+
+def test_every_key_of_a_cluster_file_is_named():
+    assert all(f"`{key}`" in page("clusters") for key in Cluster.model_fields)
+    (example,) = blocks("clusters", "yaml")
+    assert read_cluster(write("cluster.yaml", example)).time == 720
+
+
+def test_the_examples_work():
+    assert [len(load_suite(str(write("s.yaml", text))).runs) for text in blocks("suites", "yaml")] == [40, 340]
+    (example,) = blocks("methods", "python")
+    exec(example, {})
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+        content = (path.parent / (target or path.name)).read_bytes()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n".encode() in content.lower()

@@ -1,0 +1,170 @@
+"""Corrected intervals, the rule for a resolved difference, and `q2bench.compare`."""
+
+import re
+import runpy
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import q2bench
+from q2bench.errors import InputError
+from q2bench.report.drawing import charts, tables
+from q2bench.report.statistics import bootstrap
+from q2bench.report.statistics.differences import differences
+from q2bench.report.statistics.intervals import Intervals
+from tests.helpers import ROOT
+from tests.records import TASKS, command, put, report_of
+
+BENCHMARK = runpy.run_path(str(ROOT / "benchmarks/interval_coverage.py"))
+World = BENCHMARK["World"]
+
+
+def runs(centre, shape=(5, 2), seed=0, deviation=0.05):
+    return np.random.default_rng(seed).normal(centre, deviation, shape)
+
+
+def put_methods(**centres):
+    for index, (method, centre) in enumerate(centres.items()):
+        for (seed, task), score in np.ndenumerate(runs(centre, seed=index)):
+            put(method, TASKS[task], seed, [10, 20, 1000 * score])
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("q2bench.report.drawing.figures.draw", lambda chart, styles: {})
+
+
+@pytest.mark.parametrize("world", [World(0, 1, 3), World(0, 8, 3), World(0.2, 8, 3), World(0, 8, 5)], ids=str)
+def test_corrected_intervals_hold_a_known_truth_where_percentile_ones_do_not(world):
+    corrected, percentile = (BENCHMARK["coverage"](world, kind, experiments=400, reps=200) for kind in Intervals)
+    assert all(0.92 < share < 0.995 for share in corrected.values()), corrected
+    assert percentile["IQM"] < 0.92
+
+
+def test_the_mean_of_many_gaussian_runs_gets_students_interval():
+    scores = runs(0.5, (30, 1))
+    expected = stats.ttest_1samp(scores[:, 0], 0).confidence_interval()
+    assert bootstrap.aggregates(scores, 20_000, Intervals.CORRECTED)["mean"][1:] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(("world", "methods"), [(World(0, 1, 5), 2), (World(0.2, 1, 3), 7), (World(0.2, 8, 3), 4)])
+def test_equal_methods_are_seldom_told_apart(world, methods):
+    assert BENCHMARK["told_apart"](world, methods, experiments=400, reps=200) <= 0.05
+
+
+def test_a_difference_is_harder_to_resolve_among_more_methods():
+    two = {"a": runs(0.5), "b": runs(0.57, seed=1)}
+    ten = two | {str(seed): runs(0.5, seed=seed) for seed in range(2, 10)}
+    assert [differences(each, 500, Intervals.CORRECTED)["a", "b"].resolved for each in (two, ten)] == [True, False]
+
+
+def test_the_seeds_said_to_be_needed_resolve_a_difference_of_that_size():
+    x, y = (runs(0, (10, 4), seed) for seed in (0, 1))
+    x, y = ((each - bootstrap.iqm(each)) / each.std(ddof=1) * 0.1 + 0.5 for each in (x, y))
+    (needed,) = q2bench.compare({"x": x + 0.04, "y": y}).seeds_needed
+
+    def power(seeds):
+        pairs = (
+            {"x": runs(0.54, (seeds, 4), 2 * n, 0.1), "y": runs(0.5, (seeds, 4), 2 * n + 1, 0.1)} for n in range(200)
+        )
+        return np.mean([differences(pair, 100, Intervals.CORRECTED)["x", "y"].resolved for pair in pairs])
+
+    assert power(int(needed) // 3) < 0.6 < 0.7 < power(int(needed))
+
+
+def test_a_method_that_wins_every_pairing_is_not_certain_to():
+    estimate = bootstrap.improvement(runs(0.9, (3, 1)), runs(0.1, (3, 1)), 200, Intervals.CORRECTED)
+    assert estimate == pytest.approx((1, stats.binomtest(3, 3).proportion_ci(method="wilson").low, 1))
+
+
+@pytest.mark.parametrize("intervals", Intervals)
+def test_words_tables_and_bold_type_follow_one_rule(intervals):
+    put_methods(sac=0.3, q2=0.6, mico=0.55, dbc=0.35)
+    report = report_of(intervals=intervals)
+    (comparison,) = report.comparisons
+    resolved = {(x, y) for x in ("q2", "mico") for y in ("sac", "dbc")}
+    (matrix,) = [chart for chart in charts.of_comparison(report, comparison, "") if chart.form == "matrix"]
+    bold = {(method, panel.title) for panel in matrix.panels for method in panel.bold}
+    assert bold == {pair for each in resolved for pair in permutations(each)}
+    rows = {table.name.split("-")[0]: table.rows for table in tables.of_comparison(report, comparison, "")}
+    assert {(x.text, y.text) for x, y, _, said, _ in rows["differences"] if said.text == "yes"} == resolved
+    assert {row[0].text for row in rows["improvement"] if row[-1].text == "yes"} == {"q2", "mico"}
+    assert {x.text: y.text for x, y in rows["unresolved"]} == {"q2": "mico", "mico": "q2", "sac": "dbc", "dbc": "sac"}
+    said = " ".join(report.backgrounds[0].findings[0].verdict)
+    assert re.search(r"cannot tell q2 from mico\. To resolve a gap of this size takes about \d+ seeds for mico\.", said)
+    assert said.endswith("Better than sac: q2, mico. Also unresolved: dbc and sac.")
+
+
+@pytest.mark.parametrize(("options", "kind"), [([], "corrected"), (["--intervals", "Percentile"], "percentile")])
+def test_the_report_names_its_intervals_and_compare_gives_the_same(options, kind, no_figures):
+    put_methods(sac=0.3, q2=0.6)
+    assert f"95% {kind} intervals" in command("report", "results", *options)
+    for name in ("index.html", "tables/aggregates-clean-2000.md", "tables/differences-clean-2000.tex"):
+        assert f"{kind} bootstrap intervals" in Path("report/study", name).read_text("utf-8")
+    compared = q2bench.compare(q2bench.score_arrays(q2bench.load_results("results")), kind).summary
+    written = pd.read_csv("report/study/summary.csv")[["method", "statistic", "value", "low", "high"]]
+    pd.testing.assert_frame_equal(
+        *(each.set_index(["method", "statistic"]).sort_index() for each in (compared, written))
+    )
+
+
+def test_percentile_intervals_are_the_plain_bootstraps():
+    scores = runs(0.5, (3, 4))
+    plain, corrected = (q2bench.compare({"x": scores}, kind).summary.iloc[0] for kind in ("percentile", "corrected"))
+    resampled = bootstrap.iqm(bootstrap._resampled(scores, 2000, 0))
+    assert [plain.low, plain.high] == pytest.approx(np.percentile(resampled, [2.5, 97.5]))
+    assert corrected.low < plain.low < plain.value == corrected.value < plain.high < corrected.high
+
+
+def test_compare_takes_lists_unequal_runs_and_any_scale():
+    arrays = {"low": runs(0.2, (4, 2)).tolist(), "high": runs(0.8, (9, 2), 1), 3: runs(0.21, seed=2)}
+    pairs = q2bench.compare(arrays).pairs
+    assert list(pairs.columns) == ["method", "other", "difference", "low", "high", "resolved"]
+    assert pairs[["method", "other", "resolved"]].values.tolist() == [
+        ["low", "high", True],
+        ["low", 3, False],
+        ["high", 3, True],
+    ]
+    assert pairs.difference.tolist() == pytest.approx([-0.6, 0, 0.6], abs=0.06)
+    assert pairs.resolved.equals((pairs.low > 0) | (pairs.high < 0))
+    scaled = q2bench.compare({method: 1000 * np.array(scores) for method, scores in arrays.items()}).pairs
+    np.testing.assert_allclose(scaled[["difference", "low", "high"]], 1000 * pairs[["difference", "low", "high"]])
+
+
+@pytest.mark.parametrize(
+    ("scores", "note"),
+    [
+        ([[0.5]], "one seed"),
+        ([[0.5], [0.6]], "only 2 seeds"),
+        ([[0.8], [0.7], [0.75]], "may show no failure in 3 runs"),
+        ([[0.8], [0.7], [0.02]], "Far below the best seed on their task: 1 run of x"),
+        ([[1.0]] * 30, "All seeds score alike"),
+    ],
+)
+def test_where_an_interval_may_not_hold_that_is_said(scores, note):
+    assert note in " ".join(q2bench.compare({"x": scores}).notes)
+
+
+def test_many_steady_runs_need_no_caveat():
+    assert q2bench.compare({"x": runs(0.5, (5, 8))}).notes == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([{}], "give a dict"),
+        ([{"x": [0.1, 0.2]}], r"scores\[:, None\]"),
+        ([{"x": [[0.1, 0.2], [0.3]]}], "no table of numbers"),
+        ([{"x": [[0.1], [np.nan]]}], "run 1 has nan on task 0"),
+        ([{"x": np.ones((3, 2)), "y": np.ones((2, 3))}], "on the same tasks"),
+        ([{"x": [[1]]}, "percentiles"], "Did you mean 'percentile'"),
+        ([{"x": [[1]]}, "corrected", 10**9], "50,000,000 at most"),
+    ],
+)
+def test_compare_refuses_what_it_cannot_read(arguments, message):
+    with pytest.raises(InputError, match=message):
+        q2bench.compare(*arguments)

@@ -1,0 +1,198 @@
+"""What a report writes, opened as its readers open it: in Chromium, LaTeX, a PDF reader and `q2bench run`."""
+
+import csv
+import re
+import shutil
+import subprocess
+from contextlib import chdir
+from pathlib import Path
+
+import matplotlib
+import pytest
+from playwright.sync_api import sync_playwright
+
+from q2bench import load_results
+from q2bench.errors import InputError
+from q2bench.report.drawing.styles import method_styles
+from q2bench.report.escaping import as_latex, slugs
+from q2bench.report.output import write_files
+from q2bench.report.reading.sources import load_suites
+from q2bench.report.rerun import rerun_suite
+from q2bench.results import Evaluations, Record, Status, write_record
+from q2bench.suite.resolve import load_suite
+from tests.helpers import tiny_suite, write
+from tests.records import AWKWARD, TASKS, command, put, put_grid
+
+CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+METHODS = ["sac", "q2", "q2-a", "w=1"]
+SCALARS = {"distance_to_bound": [0.1, 2.0], "q": [1.0, float("inf")], "critic_loss": [0.0, 5.0]}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A report with every kind of figure. One awkward name comes from a score file, and the others are labels."""
+    with chdir(tmp_path_factory.mktemp("report")), matplotlib.rc_context({"text.usetex": True}):
+        put_grid(METHODS, seeds=5, scale=0.5, scalars=SCALARS)
+        put("sac", TASKS[0], 0, [10, 20, 30], background="cars")
+        rows = [f"{task},{AWKWARD[2]},{seed},2000,{5 + seed}\n" for task in TASKS for seed in range(5)]
+        write("theirs.csv", "".join(["task,method,seed,step,return\n", *rows]))
+        labels = [f"--label={method}={AWKWARD[index]}" for method, index in (("q2", 0), ("q2-a", 1), ("w=1", 3))]
+        command("report", "results", "theirs.csv", "--reps", 200, *labels)
+        return Path("report/study").absolute()
+
+
+def needs(*programs):
+    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {' and '.join(programs)}")
+
+
+def text_of(pdf):
+    return subprocess.run(["pdftotext", pdf, "-"], capture_output=True, encoding="utf-8", check=True).stdout
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_the_page_works_alone_and_offline(folder):
+    mailed = Path(shutil.copy(folder / "index.html", ".")).absolute().as_uri()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
+        page = browser.new_context(offline=True).new_page()
+        complaints, requests = [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(mailed)
+
+        assert page.locator(".verdict").first.inner_text().startswith(f"{AWKWARD[3]} has the highest IQM, 0.657")
+        assert set(page.locator("button[data-method]").all_inner_texts()) == {"sac", *AWKWARD}
+        assert page.locator("b").count() == 0
+        drawn = {figure.get_attribute("data-chart"): figure for figure in page.locator("figure").all()}
+        assert drawn.keys() == {path.stem for path in folder.glob("figures/*.pdf")}
+        kinds = "aggregates iqm profile optimality improvement pairs drop wall ablation tasks bound training"
+        assert {name.split("-")[0] for name in drawn} == set(kinds.split())
+        assert all(figure.locator("polyline, circle, td").count() for figure in drawn.values())
+
+        curves = drawn["iqm-clean-2000"].locator(".panels > svg")
+        box = curves.bounding_box()
+
+        def hover_at_the_last_step():
+            curves.hover(position={"x": box["width"] - 20, "y": 100})
+            return page.locator("#tooltip").inner_text()
+
+        # SAC's middle six returns are 130, 150, 170, 230, 230 and 330.
+        assert re.search(r"(?s)Simulator steps: 2,000.*\bsac\s+0\.207\s+\[0\.\d+, 0\.\d+\]", hover_at_the_last_step())
+        switch = page.get_by_role("button", name="sac", exact=True)
+        of_sac = page.locator(f"g[data-method='{switch.get_attribute('data-method')}'] :is(polyline, circle)")
+        colours = "nodes => nodes.map(node => node.getAttribute('stroke') ?? node.getAttribute('fill'))"
+        assert set(of_sac.evaluate_all(colours)) == {"#444444"}
+        switch.click()
+        assert of_sac.count() == 0
+        assert "sac" not in hover_at_the_last_step()
+        assert AWKWARD[0] in hover_at_the_last_step()
+        page.get_by_role("button", name="Hide all").click()
+        curves.hover()
+        assert page.locator("polyline").count() == 0
+        page.get_by_role("button", name="Show all").click()
+        assert of_sac.count()
+
+        page.set_viewport_size({"width": 400, "height": 800})
+        page.evaluate("dispatchEvent(new Event('resize'))")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        browser.close()
+    assert (complaints, requests) == ([], [mailed])
+
+
+@needs("pdflatex", "pdftotext", "pdffonts")
+def test_the_tables_compile_with_names_as_text(folder):
+    inputs = "".join(f"\\input{{{shutil.copy(path, '.')}}}\n\n" for path in sorted(folder.glob("tables/*.tex")))
+    inputs += as_latex("".join(map(chr, [*range(32, 127), *range(160, 0x400), *range(0x2010, 0x2200), 0x6F22])))
+    preamble = r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=60cm"
+    write("paper.tex", preamble + r"\begin{document}" + inputs + r"\end{document}")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], capture_output=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    # TeX's default font draws an underscore as a rule, which is no text.
+    text = re.sub(r"[\s_]", "", text_of("paper.pdf"))
+    assert all(name in text for name in ("<b>50%&x</b>", "$a$", "=1+1", "[x]|y\\--ψ", "0.207"))
+    assert "Type 3" not in subprocess.check_output(["pdffonts", "paper.pdf"], text=True)
+
+
+@needs("pdflatex")
+def test_the_tables_of_seven_methods_fit_a_page(monkeypatch):
+    monkeypatch.setattr("q2bench.report.drawing.figures.draw", lambda chart, styles: {})
+    put_grid(["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"], seeds=5)
+    command("report", "results", "--reps", 200)
+    inputs = [rf"\noindent\input{{{path}}}\par" for path in Path("report/study/tables").glob("*.tex")]
+    assert len(inputs) == 5
+    write("paper.tex", rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{''.join(inputs)}\stop")
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper"], text=True)
+    assert "Overfull" not in log
+
+
+@needs("pdftotext")
+@pytest.mark.parametrize("kind", ["aggregates", "iqm"])
+def test_figures_show_names_as_text(folder, kind):
+    assert set(AWKWARD) <= set(text_of(folder / f"figures/{kind}-clean-2000.pdf").splitlines())
+
+
+def test_no_figure_has_a_type_3_font(folder):
+    for path in folder.glob("figures/*.pdf"):
+        assert b"/CIDFontType2" in path.read_bytes()
+        assert b"/Type3" not in path.read_bytes()
+
+
+def test_names_stay_text_in_markdown_and_in_a_spreadsheet(folder):
+    table = (folder / "tables/aggregates-clean-2000.md").read_text("utf-8")
+    assert all(f"| {name} |" in table for name in (r"\<b\>50% \& \_x\_\</b\>", r"\$a\$", "=1+1"))
+    assert {len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()[2:]} == {6}
+    files = list(folder.rglob("*.csv"))
+    cells = {cell for path in files for row in csv.reader(path.read_text("utf-8").splitlines()) for cell in row}
+    assert "'=1+1" in cells
+    assert not [cell for cell in cells if re.match(r"[=+@]|-\D", cell)]
+    assert "=1+1" in set(load_results(folder).method)
+
+
+def test_an_earlier_reports_files_go_and_the_users_own_stay():
+    write_files({"figures/old.png": b"", "index.html": b"old"}, Path("out"))
+    write("out/figures/mine.png", "")
+    write_files({"index.html": b"new"}, Path("out"))
+    assert {path.name for path in Path("out").rglob("[!.]*.*")} == {"mine.png", "index.html"}
+    write("mine/suite.yaml", "tasks: [walker-walk]")
+    with pytest.raises(InputError, match=r"suite\.yaml is not from an earlier report"):
+        write_files({"index.html": b"", "suite.yaml": b""}, Path("mine"))
+
+
+def test_names_become_distinct_file_names_inside_the_folder():
+    assert list(slugs(["../a b", "Cars", "cars", "clean -> cars:held-out"]).values()) == [
+        "_a_b",
+        "Cars",
+        "cars_",
+        "clean-on-cars_held-out",
+    ]
+
+
+def test_twenty_methods_look_different_and_a_built_in_keeps_its_colour():
+    many = method_styles({name: name for name in [*map(str, range(19)), "q2"]})
+    assert len({style[1:] for style in many.values()}) == 20
+    assert many["q2"] == method_styles({"q2": "q2"})["q2"]
+
+
+VARIED = """
+    overrides:
+      - {when: {task: cheetah-run}, set: {env.action_repeat: 25}}
+      - {when: {method: q2, task: walker-walk}, set: {params.weight: 1e-5, agent.lr: 0.01}}
+      - {when: {method: light, background: colour}, set: {params.weight: 3, eval.backgrounds: [clean]}}
+    exclude: [{method: sac, background: colour}, {method: light, task: cheetah-run, seed: 1}]
+"""
+
+
+@pytest.mark.parametrize("shipped", [None, "paper"])
+def test_the_suite_file_resolves_to_the_runs_that_were_reported(shipped):
+    methods = "{name: light, use: q2, params: {pairs: 2}}, sac, q2, {name: steady, use: q2, set: {agent.lr: 0.1}}"
+    backgrounds = "clean, {name: colour, source: cars, grayscale: false}"
+    tiny_suite("varied.yaml", ", ".join(TASKS), backgrounds, methods, seeds=2, more=VARIED)
+    specs = load_suite(shipped or "varied.yaml", only=["seed=1"] if shipped else []).runs
+    for spec in specs:
+        identity = spec.identity(dict.fromkeys(spec.clip_set_names, "hash"))
+        record = Record(spec.key, spec.config(), identity, Status.FINISHED, eval=Evaluations([0], [[1.0]], [1.0]))
+        write_record(record, Path("results/study", str(spec.key), "run.h5"))
+    (suite,) = load_suites([Path("results")])
+    again = load_suite(str(write("again.yaml", rerun_suite(suite, Path()))))
+    assert {spec.key: spec.config() for spec in again.runs} == {spec.key: spec.config() for spec in specs}
