@@ -4,8 +4,9 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
 VENV := .venv
 BIN := $(VENV)/bin
 MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
+TEX := texlive-latex-recommended poppler-utils
 
-.PHONY: setup gl compiler browser lint test test-compiled test-slurm gpu quickstart benchmark
+.PHONY: setup gl compiler browser tex lint test test-compiled test-slurm gpu quickstart benchmark
 
 setup: gl compiler
 
@@ -34,13 +35,19 @@ browser:
 			apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends chromium; \
 		else echo "The report's page is tested in Chromium. To install it: sudo apt-get install -y chromium"; fi
 
+tex:
+	@{ command -v pdffonts && kpsewhich booktabs.sty; } >/dev/null 2>&1 || \
+		if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+			apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(TEX); \
+		else echo "The report's tables are tested in LaTeX. To install it: sudo apt-get install -y $(TEX)"; fi
+
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: setup browser lint
+test: setup browser tex lint
 	$(BIN)/python -m pytest -m 'not slurm and not gpu and not compiled' --numprocesses auto --maxprocesses 8 --dist worksteal
 
 test-compiled: setup

@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import Any
 
-_MODULES = {"compare": "statistics.arrays", "load_results": "reading.dataframes", "score_arrays": "reading.dataframes"}
 __all__ = ["compare", "load_results", "score_arrays"]
 
 
@@ -11,4 +10,4 @@ def __getattr__(name: str) -> Any:
     """Imported on first use: pandas would slow every command down."""
     if name not in __all__:
         raise AttributeError(f"module 'q2bench' has no attribute '{name}'")
-    return getattr(import_module(f"q2bench.report.{_MODULES[name]}"), name)
+    return getattr(import_module("q2bench.report.api"), name)

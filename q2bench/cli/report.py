@@ -1,6 +1,5 @@
 """`q2bench report`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,12 +8,12 @@ from typer import Argument, Option
 from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, method_named, selected
 from q2bench.cli.console import console, file_errors, say
 from q2bench.errors import InputError, located
+from q2bench.methods.looks import BASELINE
 from q2bench.names import check_name
 from q2bench.report.statistics.intervals import Intervals
 
 if TYPE_CHECKING:
     from q2bench.report.drawing.tables import Table
-    from q2bench.report.reading.suite_results import SuiteResults
     from q2bench.report.statistics.findings import Report
 
 WIDE_ENOUGH = 100
@@ -32,7 +31,7 @@ def report(
     ] = None,
     baseline: Annotated[
         str | None,
-        Option(metavar="METHOD", help="The method to improve on.", show_default="sac, or else the first"),
+        Option(metavar="METHOD", help="The method to improve on.", show_default=f"{BASELINE}, or else the first"),
     ] = None,
     reps: Annotated[int, Option(min=100, max=100_000, help="Bootstrap resamples for each interval.")] = 2000,
     only: Only = None,
@@ -87,7 +86,8 @@ def report(
         causes = "".join(f" {note}" for suite in suites for note in (*left_out_in_reading(suite), *suite.remarks))
         remedy = " Let one train." * any(suite.own_runs() for suite in suites)
         raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet.{remedy}{causes}")
-    baseline = baseline and method_named(baseline, _methods(suites), "--baseline")
+    methods = list(dict.fromkeys(method for suite in suites for method in suite.names("method")))
+    baseline = baseline and method_named(baseline, methods, "--baseline")
     reports = [analyse(suite, steps, reps, baseline, labels, intervals) for suite in evaluated]
     with file_errors("--out", out):
         pages = [write_report(each, out / each.suite.name) for each in reports]
@@ -102,10 +102,6 @@ def report(
         say(f"Report: {page.absolute()}")
 
 
-def _methods(suites: Sequence["SuiteResults"]) -> list[str]:
-    return list(dict.fromkeys(method for suite in suites for method in suite.names("method")))
-
-
 def _parse_step(text: str) -> int:
     from q2bench.suite.document import Unquoted, typed
 
@@ -116,7 +112,7 @@ def _parse_step(text: str) -> int:
 
 
 def _print(report: "Report") -> None:
-    from q2bench.report.drawing import charts, tables
+    from q2bench.report.drawing import tables
 
     say()
     say(report.suite.name, "bold underline")
@@ -126,11 +122,11 @@ def _print(report: "Report") -> None:
         for finding in background.findings:
             comparison = finding.comparison
             kind = f"95% {report.intervals} intervals"
-            scope = f" ({charts.scope(comparison.sample)}; return / 1000, {kind})" if comparison else ""
+            scope = f" ({comparison.sample.scope}; return / 1000, {kind})" if comparison else ""
             say(f"\n{background.name} at step {finding.step:,}{scope}", "bold")
             if comparison:
                 say(" ".join(finding.verdict))
-                _print_table(tables.aggregates(report, comparison))
+                _print_table(next(tables.of_comparison(report, comparison)))
             for note in finding.notes:
                 say(note, "yellow")
     say()

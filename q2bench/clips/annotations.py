@@ -1,19 +1,15 @@
 """Kinetics' annotation files, which say what class each clip of a flat folder is in."""
 
-import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import TextIO
 
+from q2bench.csv_files import parse_table, read_text
 from q2bench.errors import InputError, suggest
 from q2bench.names import fold
 
-MAX_FILE_BYTES = 200_000_000
-MAX_LINES_ABOVE_HEADER = 100
-SEPARATORS = ",;\t|"
+NEEDED = {"label", "youtube-id"}
 _SECONDS = r"(\d{1,9})(?:[.,]\d*)?"
 _NAME_WITH_TIMES = re.compile(rf"(.+)_{_SECONDS}_{_SECONDS}")
 
@@ -60,41 +56,14 @@ def read_annotations(path: Path, label: str) -> Annotated:
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that is not empty, with its line, by folded column name."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: annotations may have {MAX_FILE_BYTES:,} bytes at most. Is this the right file?")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header_line, separator, columns = _header(file, path)
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-            line = header_line + 1
-            for cells in reader:
-                row = dict(zip(columns, map(str.strip, cells), strict=False))
-                # An open quote would swallow the rows below it.
-                if header_line + reader.line_num > line and any(separator in cell for cell in cells):
-                    raise InputError(f"{path}:{line}: a quote opens here and does not close. Close or remove it.")
-                if any(row.values()):
-                    yield line, {"label": "", "youtube-id": ""} | row
-                line = header_line + reader.line_num + 1
-    except OSError as error:
-        raise InputError(f"--annotations {path}: {error.strerror}. Give the path of a CSV file.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.") from error
-    except csv.Error as error:
-        raise InputError(f"{path}: this is not valid CSV ({error}). Use the file as it was downloaded.") from error
-
-
-def _header(file: TextIO, path: Path) -> tuple[int, str, list[str]]:
-    for line, text in enumerate(islice(file, MAX_LINES_ABOVE_HEADER), start=1):
-        if "\0" in text:
-            raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.")
-        for separator in SEPARATORS:
-            columns = [fold(cell) for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
-            if "label" in columns and "youtube-id" in columns:
-                for name in ("label", "youtube-id", "time-start"):
-                    if columns.count(name) > 1:
-                        raise InputError(f"{path}:{line}: two columns are called {name.replace('-', '_')}. Remove one.")
-                return line, separator, columns
-    raise InputError(
-        f"{path}: no header names the columns label and youtube_id. Give one of Kinetics' CSV files, which start with "
-        "label,youtube_id,time_start,time_end. The test split's may have no labels."
-    )
+    table = parse_table(path, read_text(path), lambda names: set(map(fold, names)) >= NEEDED, header_within=100)
+    columns = list(map(fold, table.header))
+    if not set(columns) >= NEEDED:
+        raise InputError(
+            f"{path}: no header names the columns label and youtube_id. Give one of Kinetics' CSV files, which start "
+            "with label,youtube_id,time_start,time_end. The test split's may have no labels."
+        )
+    for name in (name for name in (*NEEDED, "time-start") if columns.count(name) > 1):
+        raise InputError(f"{path}: two columns are called {name.replace('-', '_')}. Remove one.")
+    for line, cells in sorted((table.rows | table.ragged).items()):
+        yield line, dict.fromkeys(NEEDED, "") | dict(zip(columns, cells, strict=False))

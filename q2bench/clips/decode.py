@@ -13,9 +13,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from q2bench.clips.endings import ends_in_zeros, is_cut_short
 from q2bench.clips.sources import ClipSource, is_frame
 from q2bench.clips.store import DecodedClip
+from q2bench.clips.truncation import ends_in_zeros, is_cut_short
 
 READS_AFTER_THE_END = 100
 
@@ -74,8 +74,7 @@ def _digest(files: list[Path]) -> str:
     digest = hashlib.sha256()
     for path in files:
         with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
+            hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()
 
 

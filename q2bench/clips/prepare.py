@@ -4,9 +4,8 @@ import os
 import shutil
 import threading
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +23,6 @@ from q2bench.errors import InputError, located
 from q2bench.names import HELD_OUT, check_name, counted, fold
 
 MAX_DECODERS = 16
-CLIPS_QUEUED = 4 * MAX_DECODERS
 CAUSES_SHOWN = 10
 
 
@@ -133,19 +131,17 @@ def _decode_until(
     """The first `wanted` usable clips, in order. Threads suffice, since OpenCV releases the interpreter lock."""
     clips: list[DecodedClip] = []
     skipped: list[SkippedClip] = []
-    queue: deque[Future[DecodedClip | SkippedClip]] = deque()
     stop = threading.Event()
     pool = ThreadPoolExecutor(min(MAX_DECODERS, os.cpu_count() or 1))
     try:
-        while (done := len(clips) + len(skipped)) < (total := min(len(sources), wanted + len(skipped))):
-            on_progress(done, total)
-            for index in range(done + len(queue), min(total, done + CLIPS_QUEUED)):
-                queue.append(pool.submit(decode, sources[index], scratch / str(index), size, max_frames, stop))
-            result = queue.popleft().result()
-            if isinstance(result, DecodedClip):
-                clips.append(result)
-            else:
-                skipped.append(result)
+        while turn := range(len(clips) + len(skipped), min(len(sources), wanted + len(skipped))):
+            results = pool.map(lambda n: decode(sources[n], scratch / str(n), size, max_frames, stop), turn)
+            for done in turn:
+                on_progress(done, min(len(sources), wanted + len(skipped)))
+                if isinstance(clip := next(results), DecodedClip):
+                    clips.append(clip)
+                else:
+                    skipped.append(clip)
     finally:
         stop.set()  # Or Ctrl-C would wait for the end of an hour's footage.
         pool.shutdown(cancel_futures=True)

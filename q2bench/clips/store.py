@@ -63,11 +63,8 @@ def write_clip_set(
     contents = json.dumps([[(clip.sha256, clip.length) for clip in clips], sorted(held_out), options], sort_keys=True)
     # Through a Python file, so that a full disk is an OSError, and not one of HDF5's own on closing.
     with written_aside(path) as draft, draft.open("w+b") as handle, h5py.File(handle, "w") as file:
-        file.attrs.update(
-            format_version=FORMAT_VERSION,
-            hash=_digest(contents),
-            options=json.dumps(options),
-        )
+        digest = hashlib.sha256(contents.encode()).hexdigest()
+        file.attrs.update(format_version=FORMAT_VERSION, hash=digest, options=json.dumps(options))
         file["lengths"] = [clip.length for clip in clips]
         file["held_out"] = [clip.sha256 in held_out for clip in clips]
         file["source_names"] = np.array([clip.name for clip in clips], h5py.string_dtype())
@@ -112,7 +109,3 @@ def open_clip_set(folder: Path, name: str) -> ClipSet:
             )
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a whole clip set ({error}). Make it again with: {prepare}") from error
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

@@ -40,10 +40,6 @@ def one_line(text: str) -> str:
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", text)).split())
 
 
-def some(names: Sequence[str], shown: int = 8) -> str:
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
-
-
 def as_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
     """Numbers in full, NaN as nothing, and an apostrophe before text that a spreadsheet would take for a formula."""
 

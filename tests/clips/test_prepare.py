@@ -16,6 +16,7 @@ from q2bench.clips.prepare import prepare_clip_set
 from q2bench.clips.store import open_clip_set
 from q2bench.errors import InputError
 from tests.helpers import fading, q2bench, write, write_video
+from tests.records import command
 
 OUT = Path("backgrounds")
 
@@ -32,7 +33,7 @@ def videos():
 
 @pytest.mark.parametrize("option", ["--out", "--backgrounds"])
 def test_clip_sets_may_be_kept_elsewhere(option, videos):
-    q2bench("prepare-backgrounds", "--videos", videos, option, "sets")
+    command("prepare-backgrounds", "--videos", videos, option, "sets")
     assert len(open_clip_set(Path("sets"), "driving_car")) == 2
 
 

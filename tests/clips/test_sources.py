@@ -13,7 +13,8 @@ from q2bench.clips import prepare
 from q2bench.clips.annotations import read_annotations
 from q2bench.clips.prepare import prepare_clip_set
 from q2bench.errors import InputError
-from tests.helpers import fading, q2bench, write, write_video
+from tests.helpers import fading, write, write_video
+from tests.records import command
 
 OUT = Path("backgrounds")
 LABEL = "driving car"
@@ -94,7 +95,7 @@ def test_a_class_folder_may_be_a_link_to_a_folder_of_another_name():
 def test_the_command_takes_a_class_from_a_flat_folder_and_holds_clips_out():
     write_kinetics("flat")
     options = ["--annotations", "val.csv", "--label", LABEL, "--name", LABEL, "--held-out", 0.5]
-    said = q2bench("prepare-backgrounds", "--videos", "k400", *options).stdout
+    said = command("prepare-backgrounds", "--videos", "k400", *options)
     assert said.count("frames, held out") == 1
     for words in ("give 3 clips that label; found 2", "driving_car.h5: 2 clips, 15 frames", '"driving_car:held-out"'):
         assert words in said
@@ -146,10 +147,10 @@ def test_resaved_annotations_name_the_same_clips(text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        *[(ANNOTATIONS.encode(encoding), "Save it as CSV in UTF-8") for encoding in ("utf-16", "utf-16-le")],
+        *[(ANNOTATIONS.encode(encoding), "Save it as CSV UTF-8") for encoding in ("utf-16", "utf-16-le")],
         (ANNOTATIONS.replace("-aB_cD-eF_g", "#NAME?").encode(), "val.csv:2: '#NAME?' is not a YouTube id"),
         (ANNOTATIONS.replace(",35,", ",0:35,").encode(), "val.csv:2: time_start is '0:35'"),
-        (ANNOTATIONS.replace("archery", '"archery', 1).encode(), "val.csv:3: a quote opens here"),
+        (ANNOTATIONS.replace("archery", '"archery', 1).encode(), "val.csv:3: a quotation mark on this line"),
         (ANNOTATIONS.replace("split", "label").encode(), "two columns are called label"),
         (ANNOTATIONS.partition("\n")[2].encode(), "no header names the columns label and youtube_id"),
         (b"", "no header"),

@@ -12,7 +12,8 @@ from scipy import stats
 
 import q2bench
 from q2bench.errors import InputError
-from q2bench.report.drawing import charts, tables
+from q2bench.report.drawing import tables
+from q2bench.report.drawing.page import Page
 from q2bench.report.statistics import bootstrap
 from q2bench.report.statistics.differences import differences
 from q2bench.report.statistics.intervals import Intervals
@@ -31,11 +32,6 @@ def put_methods(**centres):
     for index, (method, centre) in enumerate(centres.items()):
         for (seed, task), score in np.ndenumerate(runs(centre, seed=index)):
             put(method, TASKS[task], seed, [10, 20, 1000 * score])
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    monkeypatch.setattr("q2bench.report.drawing.figures.draw", lambda chart, styles: {})
 
 
 @pytest.mark.parametrize("world", [World(0, 1, 3), World(0, 8, 3), World(0.2, 8, 3), World(0, 8, 5)], ids=str)
@@ -87,7 +83,7 @@ def test_words_tables_and_bold_type_follow_one_rule(intervals):
     report = report_of(intervals=intervals)
     (comparison,) = report.comparisons
     resolved = {(x, y) for x in ("q2", "mico") for y in ("sac", "dbc")}
-    (matrix,) = [chart for chart in charts.of_comparison(report, comparison, "") if chart.form == "matrix"]
+    (matrix,) = [chart for chart in Page(report).charts["clean", 2000] if chart.form == "matrix"]
     bold = {(method, panel.title) for panel in matrix.panels for method in panel.bold}
     assert bold == {pair for each in resolved for pair in permutations(each)}
     rows = {table.name.split("-")[0]: table.rows for table in tables.of_comparison(report, comparison, "")}

@@ -12,11 +12,10 @@ from rliable import metrics
 import q2bench as package
 from q2bench.config import RunKey
 from q2bench.errors import InputError
-from q2bench.report.drawing import charts, tables
+from q2bench.report.drawing.page import Page
 from q2bench.report.escaping import as_csv
-from q2bench.report.output import Contents
+from q2bench.report.reading.curves import SCORE_COLUMNS
 from q2bench.report.reading.sources import load_suites
-from q2bench.report.statistics import diagnostics
 from q2bench.results import Status, write_plan
 from tests.helpers import q2bench
 from tests.records import SUITE, TASKS, command, means, notes_of, put, put_grid, report_of, summary
@@ -90,7 +89,7 @@ def test_an_unfinished_campaign_compares_shared_tasks_and_says_what_is_missing()
         "Nothing to compare at step 2,000: no run has come this far.",
     ):
         assert note in notes_of(report)
-    page = Contents(report, Path()).page()
+    page = Page(report).html()
     assert "cheetah-run/cars/dbc/seed-0</th><td>not started" in page
     assert 'q2</th><td>1 (0)</td><td>none <span class="quiet">1 missing' in page
 
@@ -160,10 +159,11 @@ def test_a_damaged_record_is_named_and_the_rest_are_reported():
     assert f"Damaged, and left out: {path.resolve()}" in notes_of(report)
 
 
-def test_runs_with_differing_settings_are_never_pooled():
+def test_runs_with_differing_settings_are_never_pooled(no_figures):
     put_grid()
     put("q2", TASKS[0], 1, [10, 20, 30], **{"agent.lr": 0.01})
-    assert "agent.lr is 0.0003 in one and 0.01 in the other" in q2bench("report", "results", status=2).stderr
+    with pytest.raises(InputError, match=r"agent\.lr is 0\.0003 in one and 0\.01 in the other"):
+        command("report", "results")
     assert not Path("report").exists()
     assert "2 tasks × 1 seed" in command("report", "results", "--exclude", "seed=1", "--only", "method=Q²")
 
@@ -178,7 +178,7 @@ def test_folders_of_one_suite_join_but_one_run_never_counts_twice():
         report_of(Path("results"), Path("copy"))
 
 
-def test_merging_counts_a_shared_run_once_and_refuses_a_different_one():
+def test_merging_counts_a_shared_run_once_and_refuses_a_different_one(no_figures):
     put_grid(["sac", "q2"], seeds=1)
     put_grid(["sac", "mine"], seeds=1, suite=Path("results/later"))
     printed = command("report", "results", "--merge", "both", "--baseline", "Q2", "--label", "mine=Ours")
@@ -247,7 +247,7 @@ def test_the_drop_from_clean_is_taken_on_shared_tasks():
     put("sac", TASKS[0], 0, [10, 20, 30], background="cars")
     put("q2", TASKS[0], 0, [10, 20, 390], background="cars")
     report = report_of()
-    drop = report.drop_to(next(each for each in report.comparisons if each.background == "cars"))
+    drop = next(each for each in report.backgrounds if each.name == "cars").findings[0].drop
     assert {method: each.value for method, each in drop.by_method.items()} == pytest.approx({"sac": 0.07, "q2": 0.01})
 
 
@@ -257,7 +257,7 @@ def test_a_further_background_is_set_against_the_same_agents_and_a_diverged_one_
     report = report_of()
     assert [background.name for background in report.backgrounds] == ["clean", "clean -> noise"]
     assert means(report, "clean -> noise") == {"q2": (2000, 0.5, 1)}
-    assert report.drop_to(report.comparisons[1]).by_method["q2"].value == pytest.approx(0.3)
+    assert report.backgrounds[1].findings[0].drop.by_method["q2"].value == pytest.approx(0.3)
     assert "no agent to score here, which flatters their methods: walker-walk/clean/q2/seed-0" in notes_of(report)
 
 
@@ -266,15 +266,15 @@ def test_diagnostics_show_wall_time_and_a_distance_past_its_bound():
         put("q2", TASKS[0], seed, [10, 20, 30], scalars={"distance_to_bound": [0.1, ratio]})
     report = report_of(steps=[1000, 2000])
     assert "passed its theoretical bound in 1 run of q2" in notes_of(report)
-    (bound,) = [c for c in charts.of_background(report, report.backgrounds[0], "clean") if c.name == "bound-clean"]
+    (bound,) = [c for c in Page(report).charts["clean", None] if c.name == "bound-clean"]
     assert [each[-1] for each in bound.panels[0].bands["q2"].y] == [0.4, 0.2, 3.0]
-    assert [diagnostics.hours(each, report.suite.records, 100)["q2"].value for each in report.comparisons] == [1, 2]
+    assert [each.hours["q2"].value for each in report.backgrounds[0].findings] == [1, 2]
 
 
 def test_ablations_set_variants_against_their_family():
     put_grid(["sac", "q2", "mico", "q2-a"], seeds=1, scale=0.5)
     report = report_of()
-    (chart,) = [c for c in charts.of_comparison(report, report.comparisons[0], "clean") if "ablation" in c.name]
+    (chart,) = [c for c in Page(report).charts["clean", 2000] if "ablation" in c.name]
     assert set(chart.methods) == {"q2", "mico", "q2-a"}
 
 
@@ -298,8 +298,8 @@ def tasks_of_two_lengths():
 def test_exported_scores_give_the_same_numbers_in_any_order(campaign):
     campaign()
     first = report_of()
-    rows = list(tables.score_rows(first.curves))
-    Path("scores.csv").write_bytes(as_csv(tables.SCORE_COLUMNS, reversed(rows)))
+    rows = [row for curve in first.curves for row in curve.rows()]
+    Path("scores.csv").write_bytes(as_csv(SCORE_COLUMNS, reversed(rows)))
     again = report_of("scores.csv")
     assert sorted(map(repr, summary(again).values.tolist())) == sorted(map(repr, summary(first).values.tolist()))
     for one, other in zip(first.comparisons, again.comparisons, strict=True):

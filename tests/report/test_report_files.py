@@ -1,6 +1,7 @@
 """What a report writes, opened as its readers open it: in Chromium, LaTeX, a PDF reader and `q2bench run`."""
 
 import csv
+import os
 import re
 import shutil
 import subprocess
@@ -42,14 +43,16 @@ def folder(tmp_path_factory):
 
 
 def needs(*programs):
-    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {' and '.join(programs)}")
+    """CI never skips."""
+    lacking = not all(map(shutil.which, programs)) and not os.environ.get("CI")
+    return pytest.mark.skipif(lacking, reason=f"needs {' and '.join(programs)}: see `make browser tex`")
 
 
 def text_of(pdf):
     return subprocess.run(["pdftotext", pdf, "-"], capture_output=True, encoding="utf-8", check=True).stdout
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+@needs(CHROMIUM or "chromium")
 def test_the_page_works_alone_and_offline(folder):
     mailed = Path(shutil.copy(folder / "index.html", ".")).absolute().as_uri()
     with sync_playwright() as playwright:
@@ -68,9 +71,12 @@ def test_the_page_works_alone_and_offline(folder):
         assert drawn.keys() == {path.stem for path in folder.glob("figures/*.pdf")}
         kinds = "aggregates iqm profile optimality improvement pairs drop wall ablation tasks bound training"
         assert {name.split("-")[0] for name in drawn} == set(kinds.split())
-        assert all(figure.locator("polyline, circle, td").count() for figure in drawn.values())
+        assert all(
+            figure.locator("[aria-label=line], [aria-label=dot], [aria-label=cell]").count()
+            for figure in drawn.values()
+        )
 
-        curves = drawn["iqm-clean-2000"].locator(".panels > svg")
+        curves = drawn["iqm-clean-2000"].locator(".panel > svg")
         box = curves.bounding_box()
 
         def hover_at_the_last_step():
@@ -80,7 +86,7 @@ def test_the_page_works_alone_and_offline(folder):
         # SAC's middle six returns are 130, 150, 170, 230, 230 and 330.
         assert re.search(r"(?s)Simulator steps: 2,000.*\bsac\s+0\.207\s+\[0\.\d+, 0\.\d+\]", hover_at_the_last_step())
         switch = page.get_by_role("button", name="sac", exact=True)
-        of_sac = page.locator(f"g[data-method='{switch.get_attribute('data-method')}'] :is(polyline, circle)")
+        of_sac = page.locator(f".method-{switch.get_attribute('data-method')}")
         colours = "nodes => nodes.map(node => node.getAttribute('stroke') ?? node.getAttribute('fill'))"
         assert set(of_sac.evaluate_all(colours)) == {"#444444"}
         switch.click()
@@ -89,7 +95,7 @@ def test_the_page_works_alone_and_offline(folder):
         assert AWKWARD[0] in hover_at_the_last_step()
         page.get_by_role("button", name="Hide all").click()
         curves.hover()
-        assert page.locator("polyline").count() == 0
+        assert page.locator("[aria-label=line] path").count() == 0
         page.get_by_role("button", name="Show all").click()
         assert of_sac.count()
 
@@ -115,8 +121,7 @@ def test_the_tables_compile_with_names_as_text(folder):
 
 
 @needs("pdflatex")
-def test_the_tables_of_seven_methods_fit_a_page(monkeypatch):
-    monkeypatch.setattr("q2bench.report.drawing.figures.draw", lambda chart, styles: {})
+def test_the_tables_of_seven_methods_fit_a_page(no_figures):
     put_grid(["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"], seeds=5)
     command("report", "results", "--reps", 200)
     inputs = [rf"\noindent\input{{{path}}}\par" for path in Path("report/study/tables").glob("*.tex")]

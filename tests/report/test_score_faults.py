@@ -4,8 +4,7 @@ import gzip
 
 import pytest
 
-from q2bench import load_results
-from q2bench.report.reading.score_files import logged
+from q2bench import csv_files, load_results
 from tests.records import put_grid
 from tests.report.published import FINALS, HEADER, advised, refusal, reported, rows, save
 
@@ -217,7 +216,7 @@ def test_a_fault_on_a_task_that_the_suite_lacks_stops_nothing():
 
 @pytest.mark.parametrize("name", ["s.csv.gz", "s.json.gz"])
 def test_the_size_limit_applies_after_unzipping(name, monkeypatch):
-    monkeypatch.setattr(logged, "MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr(csv_files, "MAX_FILE_BYTES", 10_000)
     save(name, gzip.compress(b" " * 10_001))
     assert "at most, unzipped" in refusal(name)
     save(name, gzip.compress(rows().encode())[:-9])

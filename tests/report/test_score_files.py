@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from q2bench import load_results
+from q2bench import csv_files, load_results
 from q2bench.errors import InputError
-from q2bench.report.reading.score_files import logged
 from q2bench.report.reading.score_files.aliases import task_named
 from tests.helpers import write
 from tests.records import TASKS, means, notes_of, put_grid, report_of
@@ -83,7 +82,7 @@ def test_what_is_no_utf_8_or_too_large_is_refused(monkeypatch):
     Path("scores.csv").write_text(CLEAN, "utf-16")
     with pytest.raises(InputError, match="Save it as CSV UTF-8"):
         load_results("scores.csv")
-    monkeypatch.setattr(logged, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(csv_files, "MAX_FILE_BYTES", 10)
     with pytest.raises(InputError, match="at most"):
         rows_of(CLEAN)
 

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from q2bench import load_results
-from q2bench.report.reading.score_files import logged
+from q2bench import csv_files, load_results
 from tests.report.published import FINALS, advised, refusal, reported, save, save_events
 
 RIGHT = {"rad": (8000, 0.5, 4)}
@@ -269,7 +268,7 @@ def test_an_npz_that_is_something_else_is_refused(monkeypatch):
     save("a.npz", Path("a.npz").read_bytes()[:-30])
     assert "damaged" in refusal("a.npz")
     np.savez_compressed("a.npz", timesteps=[1], results=np.zeros((1, 10_000)))
-    monkeypatch.setattr(logged, "MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr(csv_files, "MAX_FILE_BYTES", 10_000)
     assert "at most, unzipped" in refusal("a.npz")
 
 

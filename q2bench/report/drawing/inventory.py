@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from q2bench.config import RunKey, dotted
-from q2bench.names import counted
+from q2bench.names import counted, some
 from q2bench.report.drawing.tables import Cell, Table
-from q2bench.report.escaping import some
 from q2bench.report.statistics.findings import Report
-from q2bench.report.statistics.notes import irregular_runs, left_out_of_sample
+from q2bench.report.statistics.notes import irregular_runs
 from q2bench.results import Status
 from q2bench.suite.departures import SCORES_DUE, Kind, cell_name, ranges, seeds_by_cell
 
@@ -42,13 +41,8 @@ def _seeds(report: Report) -> Iterator[Table]:
         tasks = list(dict.fromkeys(task for task, own, _ in cells if own == background))
         methods = [method for method in report.labels if any((task, background, method) in cells for task in tasks)]
         rows = [[Cell(report.labels[m]), *(cell(task, background, m) for task in tasks)] for m in methods]
-        yield Table(
-            "",
-            f"How many seeds, and which, have a score at step {step:,} on {background}",
-            ["Method", *tasks],
-            rows,
-            methods,
-        )
+        caption = f"How many seeds, and which, have a score at step {step:,} on {background}"
+        yield Table("", caption, ["Method", *tasks], rows, methods)
 
 
 def _unfinished(report: Report) -> Table:
@@ -67,10 +61,9 @@ def _left_out(report: Report) -> Table:
             groups["the report", f"{kind}: {detail}"].append(key)
         elif kind in (*SCORES_DUE, Kind.STALE_EXTRA):
             groups[f"the scores on {detail}", kind].append(key)
-    for each in report.comparisons:
-        curves = [curve for curve in report.curves if curve.key.background == each.background]
-        for cause, keys in left_out_of_sample(curves, each.step, each.sample).items():
-            groups[f"the comparison at step {each.step:,}", cause] += keys
+    for finding in (finding for background in report.backgrounds for finding in background.findings):
+        for cause, keys in finding.left_out.items():
+            groups[f"the comparison at step {finding.step:,}", cause] += keys
     rows = [
         [Cell(cell_name(*cell)), Cell(where), Cell(why)]
         for (where, why), keys in groups.items()

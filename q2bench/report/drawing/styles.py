@@ -1,26 +1,13 @@
 """One look for each method, in every figure and on the page."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain, cycle, product
 from typing import NamedTuple
 
+from q2bench.methods.looks import LOOKS
 from q2bench.names import fold
 
-# Okabe and Ito's colour-blind-safe palette without its yellow, and three of Paul Tol's muted colours.
-# A built-in method has its colour in every suite.
-COLOURS = {
-    "sac": "#444444",
-    "q2": "#D55E00",
-    "mico": "#0072B2",
-    "dbc": "#009E73",
-    "dbc-normed": "#CC79A7",
-    "q2-a": "#E69F00",
-    "mico-sa": "#56B4E9",
-    "deepmdp": "#332288",
-    "simsr": "#999933",
-    "rap": "#882255",
-}
-DASHES = [(), (4, 1.5), (1, 1.5), (5, 1.5, 1, 1.5)]
+DASHES = {"solid": (), "dashed": (4, 1.5), "dotted": (1, 1.5), "dash-dot": (5, 1.5, 1, 1.5)}
 
 
 class Style(NamedTuple):
@@ -31,12 +18,8 @@ class Style(NamedTuple):
 
 
 def method_styles(labels: Mapping[str, str]) -> dict[str, Style]:
-    owners = _first_of_each_spelling(labels)
-    own = {method: (COLOURS[name], ()) for name, method in owners.items() if name in COLOURS}
-    looks = [(colour, dashes) for dashes, colour in product(DASHES, COLOURS.values())]
+    firsts = {fold(method): method for method in reversed(list(labels))}
+    own = {firsts[name]: (colour, DASHES[line]) for name, (colour, line) in LOOKS.items() if name in firsts}
+    looks = [(colour, dashes) for dashes, colour in product(DASHES.values(), dict(LOOKS.values()))]
     free = chain((look for look in looks if look not in own.values()), cycle(looks))
     return {method: Style(label, *(own.get(method) or next(free))) for method, label in labels.items()}
-
-
-def _first_of_each_spelling(methods: Iterable[str]) -> dict[str, str]:
-    return {fold(method): method for method in reversed(list(methods))}

@@ -10,6 +10,7 @@ import numpy as np
 from q2bench.config import RunKey
 from q2bench.results import Evaluations, Record, Status
 
+SCORE_COLUMNS = [*RunKey._fields, "step", "return"]
 FURTHER = " -> "
 """`clean -> noise` is the background of agents that trained on clean and were scored on noise."""
 
@@ -28,6 +29,9 @@ class Curve:
     @property
     def end(self) -> int:
         return int(self.steps[-1])
+
+    def rows(self) -> list[tuple]:
+        return [(*self.key, *point) for point in zip(self.steps.tolist(), self.returns.tolist(), strict=True)]
 
     def covers(self, step: int) -> bool:
         return bool(self.steps[0] <= step <= self.steps[-1])

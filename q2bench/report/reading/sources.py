@@ -9,8 +9,7 @@ from typing import Any
 from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.files import files_below
-from q2bench.names import fold
-from q2bench.report.escaping import some
+from q2bench.names import fold, some
 from q2bench.report.reading.result_folders import read_results
 from q2bench.report.reading.score_files.collection import ScoreFiles
 from q2bench.report.reading.score_files.discovery import Discovery

@@ -8,7 +8,6 @@ Its variance on each task says how many degrees of freedom stand behind the inte
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -58,7 +57,7 @@ def median(scores: np.ndarray) -> np.ndarray:
 
 
 def optimality_gap(scores: np.ndarray) -> np.ndarray:
-    return 1 - np.minimum(scores, 1).mean((-2, -1))
+    return 1 - mean(_capped(scores))
 
 
 def _middle_half(scores: np.ndarray) -> np.ndarray:
@@ -78,27 +77,24 @@ def _middle_tasks(scores: np.ndarray) -> np.ndarray:
     return scores[:, np.argsort(scores.mean(0))[quarter : tasks - quarter]]
 
 
-INFLUENCE: dict[Batched, Callable[[np.ndarray], np.ndarray]] = {
-    iqm: winsorised,
-    mean: lambda scores: scores,
-    median: _middle_tasks,
-    optimality_gap: lambda scores: np.minimum(scores, 1),
-}
+def _capped(scores: np.ndarray) -> np.ndarray:
+    return np.minimum(scores, 1)
 
 
-@dataclass(frozen=True)
-class Aggregate:
+class Aggregate(NamedTuple):
     label: str
     definition: Callable[[np.ndarray], float]
     batched: Batched
+    influence: Callable[[np.ndarray], np.ndarray]
 
 
 AGGREGATES = {
-    "iqm": Aggregate("IQM", metrics.aggregate_iqm, iqm),
-    "mean": Aggregate("Mean", metrics.aggregate_mean, mean),
-    "median": Aggregate("Median", metrics.aggregate_median, median),
-    "optimality_gap": Aggregate("Optimality gap", metrics.aggregate_optimality_gap, optimality_gap),
+    "iqm": Aggregate("IQM", metrics.aggregate_iqm, iqm, winsorised),
+    "mean": Aggregate("Mean", metrics.aggregate_mean, mean, np.asarray),
+    "median": Aggregate("Median", metrics.aggregate_median, median, _middle_tasks),
+    "optimality_gap": Aggregate("Optimality gap", metrics.aggregate_optimality_gap, optimality_gap, _capped),
 }
+INFLUENCE = {each.batched: each.influence for each in AGGREGATES.values()}
 
 
 def aggregates(scores: np.ndarray, reps: int, intervals: Intervals = Intervals.PERCENTILE) -> dict[str, Estimate]:
@@ -137,9 +133,8 @@ def bootstrap(
         return _without_interval(statistic(scores))
     resampled, influence = statistic(_resampled(scores, reps, 0)), INFLUENCE[statistic](scores)
     is_full = statistic is iqm and _resamples_vary_fully(scores)
-    return _with_interval(statistic(scores), resampled, influence, intervals, is_full).within(
-        *score_range(scores, best)
-    )
+    estimate = _with_interval(statistic(scores), resampled, influence, intervals, is_full)
+    return estimate.within(*score_range(scores, best))
 
 
 def iqm_variance(scores: np.ndarray, reps: int) -> float:

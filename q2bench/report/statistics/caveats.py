@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from q2bench.names import counted
-from q2bench.report.escaping import some
+from q2bench.names import counted, some
 from q2bench.report.statistics.differences import FEWEST_SEEDS
 from q2bench.report.statistics.intervals import Intervals
 

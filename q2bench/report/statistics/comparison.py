@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from q2bench.report.reading.curves import Curve, trained_on
+from q2bench.names import counted
+from q2bench.report.reading.curves import Curve, is_further, trained_on
 from q2bench.report.statistics import bootstrap
 from q2bench.report.statistics.bootstrap import Estimate
 from q2bench.report.statistics.differences import Difference, differences
@@ -49,12 +50,16 @@ class Sample:
         seeds = min(len(cells[method, task]) for method in methods for task in tasks)
         return cls(methods, tasks, seeds, {(m, task): cells[m, task][:seeds] for m in methods for task in tasks})
 
-    def shared_with(self, other: "Sample") -> "Sample | None":
+    def shared_with(self, other: "Sample") -> "Sample":
         """The part of this sample that can be set against `other`."""
         methods = [method for method in self.methods if method in other.methods]
         tasks, seeds = [task for task in self.tasks if task in other.tasks], min(self.seeds, other.seeds)
         cells = {(method, task): self.cells[method, task][:seeds] for method in methods for task in tasks}
-        return Sample(methods, tasks, seeds, cells) if cells else None
+        return Sample(methods, tasks, seeds, cells)
+
+    @property
+    def scope(self) -> str:
+        return f"{counted(len(self.tasks), 'task')} × {counted(self.seeds, 'seed')}"
 
     @property
     def curves(self) -> list[Curve]:
@@ -75,6 +80,8 @@ class Comparison:
     background: str
     step: int
     sample: Sample
+    scores: dict[str, np.ndarray]
+    """Return / 1000, as [runs, tasks]."""
     aggregates: dict[str, dict[str, Estimate]]
     profiles: dict[str, Band]
     iqm_curves: dict[str, Band]
@@ -97,6 +104,7 @@ class Comparison:
             background,
             step,
             sample,
+            final,
             aggregates={method: bootstrap.aggregates(scores, reps, intervals) for method, scores in final.items()},
             profiles={m: Band(THRESHOLDS, bootstrap.profile(final[m], THRESHOLDS, reps, intervals)) for m in final},
             iqm_curves={m: Band(steps[m], bootstrap.along(bootstrap.iqm, tables[m], reps, intervals)) for m in final},
@@ -105,15 +113,6 @@ class Comparison:
             intervals=intervals,
         )
 
-    def scores(self, method: str) -> np.ndarray:
-        """Return / 1000, as [runs, tasks]."""
-        return self.sample.scores(method, [self.step])[0]
-
-    @property
-    def runs(self) -> int:
-        """Behind each method's statistics."""
-        return self.sample.seeds * len(self.sample.tasks)
-
     @property
     def ranking(self) -> list[str]:
         """Highest IQM first."""
@@ -121,6 +120,11 @@ class Comparison:
 
     def unresolved_from(self, x: str) -> list[str]:
         return [y for y in self.ranking if y != x and not self.differences[x, y].resolved]
+
+    def on_tasks(self, method: str) -> list[tuple[float, float]]:
+        """The mean return on each task, and the standard deviation of its seeds. One seed has NaN."""
+        by_task = (self.scores[method] * EPISODE_STEPS).T
+        return [(runs.mean(), runs.std(ddof=1) if len(runs) > 1 else np.nan) for runs in by_task]
 
     def is_better(self, x: str, y: str) -> bool:
         return self.differences[x, y].resolved and bool(self.differences[x, y].iqm.value > 0)
@@ -135,27 +139,24 @@ class Drop:
     by_method: dict[str, Estimate]
 
     @classmethod
-    def from_clean(cls, clean: Comparison, other: Comparison, reps: int) -> "Drop | None":
-        """Over the tasks that the two share."""
-        before, after = clean.sample.shared_with(other.sample), other.sample.shared_with(clean.sample)
-        return cls._of(clean.background, before, after, other, reps, paired=False) if before and after else None
-
-    @classmethod
-    def from_training(cls, curves: Iterable[Curve], further: Comparison, reps: int) -> "Drop | None":
-        """The very same agents, on the background that they trained on."""
-        own, after = trained_on(further.background), further.sample
-        by_key = {curve.key: curve for curve in curves if curve.covers(further.step)}
-        keys = {cell: [curve.key._replace(background=own) for curve in found] for cell, found in after.cells.items()}
-        if not all(key in by_key for found in keys.values() for key in found):
+    def to(cls, other: Comparison, clean: Comparison | None, curves: Iterable[Curve], reps: int) -> "Drop | None":
+        """From clean, on the tasks that both have. To a further background, from the same agents' own."""
+        step, after = other.step, other.sample
+        if paired := is_further(other.background):
+            reference = trained_on(other.background)
+            by_key = {curve.key: curve for curve in curves if curve.covers(step)}
+            keys = {cell: [c.key._replace(background=reference) for c in found] for cell, found in after.cells.items()}
+            if not all(key in by_key for found in keys.values() for key in found):
+                return None
+            before = replace(after, cells={cell: [by_key[key] for key in found] for cell, found in keys.items()})
+        elif clean and clean is not other:
+            reference = clean.background
+            before, after = clean.sample.shared_with(after), after.shared_with(clean.sample)
+        else:
             return None
-        before = replace(after, cells={cell: [by_key[key] for key in found] for cell, found in keys.items()})
-        return cls._of(own, before, after, further, reps, paired=True)
-
-    @classmethod
-    def _of(cls, reference: str, before: Sample, after: Sample, to: Comparison, reps: int, paired: bool) -> "Drop":
-        tables = {m: (before.scores(m, [to.step])[0], after.scores(m, [to.step])[0]) for m in after.methods}
-        drops = {m: bootstrap.iqm_difference(x, y, reps, paired, to.intervals) for m, (x, y) in tables.items()}
-        return cls(reference, after, drops)
+        tables = {m: (before.scores(m, [step])[0], after.scores(m, [step])[0]) for m in after.methods if after.tasks}
+        drops = {m: bootstrap.iqm_difference(x, y, reps, paired, other.intervals) for m, (x, y) in tables.items()}
+        return cls(reference, after, drops) if drops else None
 
 
 @dataclass(frozen=True)

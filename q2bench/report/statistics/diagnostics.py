@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from q2bench.config import RunKey
-from q2bench.report.reading.suite_results import SuiteResults
+from q2bench.report.reading.training_scalars import Logged
 from q2bench.report.statistics import bootstrap
 from q2bench.report.statistics.bootstrap import Estimate
 from q2bench.report.statistics.comparison import Band, Comparison
-from q2bench.results import DamagedRecordError, Record, Status, open_record
+from q2bench.results import Record, Status
 
 BOUND = "distance_to_bound"
 SCALARS = {
@@ -25,33 +25,16 @@ SCALARS = {
 }
 POINTS = 60
 
-Logged = tuple[np.ndarray, np.ndarray]
-"""Steps and values."""
+
+def by_method(runs: Mapping[RunKey, Logged], place: tuple[str | None, str], last: int, share: float) -> dict[str, Band]:
+    """`place` is a task, or None for all, and a background."""
+    found = defaultdict(list)
+    for key in (key for key in runs if place in (key[:2], (None, key.background))):
+        found[key.method].append(runs[key])
+    return {method: band for method, logged in found.items() if (band := _spread(logged, last, share))}
 
 
-def read_scalars(suite: SuiteResults) -> tuple[dict[str, dict[RunKey, Logged]], list[RunKey]]:
-    """The plotted scalars by name, then by run; and the runs in which they are damaged.
-
-    `read_record` would read every scalar, into lists, which for a whole campaign is slow and large.
-    """
-    found: dict[str, dict[RunKey, Logged]] = defaultdict(dict)
-    damaged = []
-    for key, record in suite.records.items():
-        last = record.config["train"]["steps"]  # The file of a run that went further holds more.
-        try:
-            with open_record(suite.files[key]) as file:
-                logged = file.get("train", {})
-                for name in (name for name in SCALARS if name in logged):
-                    group = logged[name]
-                    steps = group["step"][()]
-                    if count := np.searchsorted(steps, last, side="right"):
-                        found[name][key] = steps[:count], group["value"][()][:count]
-        except DamagedRecordError:
-            damaged.append(key)
-    return found, damaged
-
-
-def spread(runs: Sequence[Logged], last: int, share: float) -> Band | None:
+def _spread(runs: Sequence[Logged], last: int, share: float) -> Band | None:
     """The median over the runs that have come to each step, and the middle `share` of them."""
     begin, end = min(steps[0] for steps, _ in runs), min(last, max(steps[-1] for steps, _ in runs))
     if begin > end:
@@ -63,10 +46,6 @@ def spread(runs: Sequence[Logged], last: int, share: float) -> Band | None:
         middle, low, high = np.nanquantile(table, [0.5, 0.5 - share / 2, 0.5 + share / 2], axis=0)
     known, gap = np.isfinite(middle), np.nan if len(runs) == 1 else 0
     return Band(grid[known], Estimate(middle[known], low[known] + gap, high[known] + gap)) if known.any() else None
-
-
-def above_bound(runs: Mapping[RunKey, Logged]) -> list[RunKey]:
-    return [key for key, (_, ratios) in runs.items() if (ratios > 1).any()]
 
 
 def hours(comparison: Comparison, records: Mapping[RunKey, Record], reps: int) -> dict[str, Estimate]:

@@ -2,17 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 
 from q2bench.config import RunKey
 from q2bench.errors import InputError
+from q2bench.methods.looks import BASELINE
 from q2bench.names import fold
 from q2bench.report.reading.curves import Curve, is_further, trained_on
 from q2bench.report.reading.suite_results import SuiteResults, refuse_mixed_settings
+from q2bench.report.reading.training_scalars import read_scalars
 from q2bench.report.statistics import diagnostics, notes
-from q2bench.report.statistics.bootstrap import MAX_RESAMPLED_SCORES
+from q2bench.report.statistics.bootstrap import MAX_RESAMPLED_SCORES, Estimate
 from q2bench.report.statistics.caveats import caveats
-from q2bench.report.statistics.comparison import Comparison, Drop, Sample, TaskCurve, by_cell, default_step
+from q2bench.report.statistics.comparison import Band, Comparison, Drop, Sample, TaskCurve, by_cell, default_step
+from q2bench.report.statistics.diagnostics import BOUND, SCALARS
 from q2bench.report.statistics.intervals import Intervals
 from q2bench.report.statistics.verdict import verdict
 
@@ -24,17 +28,26 @@ class Finding:
     """One background at one step."""
 
     step: int
-    comparison: Comparison | None
-    verdict: list[str]
     notes: list[str]
+    left_out: dict[str, list[RunKey]] = field(default_factory=dict)
+    """The runs that the comparison does not use, by cause."""
+    comparison: Comparison | None = None
+    verdict: Sequence[str] = ()
+    drop: Drop | None = None
+    hours: dict[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class BackgroundReport:
     name: str
+    is_further: bool
     findings: list[Finding]
     task_curves: dict[str, dict[str, TaskCurve]]
     """By task, then by method."""
+    bound: dict[str, dict[str, Band]]
+    """Likewise, the learned distance as a share of its bound."""
+    training: dict[str, dict[str, Band]]
+    """By scalar, then by method."""
 
 
 @dataclass(frozen=True)
@@ -49,20 +62,10 @@ class Report:
     """For every method, in the suite's order."""
     notes: list[str]
     backgrounds: list[BackgroundReport]
-    scalars: dict[str, dict[RunKey, diagnostics.Logged]]
 
     @property
     def comparisons(self) -> list[Comparison]:
         return [f.comparison for background in self.backgrounds for f in background.findings if f.comparison]
-
-    def drop_to(self, comparison: Comparison) -> Drop | None:
-        """From clean to a distractor, or from the background that agents trained on to a further one."""
-        if is_further(comparison.background):
-            return Drop.from_training(self.curves, comparison, self.reps)
-        for clean in self.comparisons:
-            if (clean.background, clean.step) == ("clean", comparison.step) and clean is not comparison:
-                return Drop.from_clean(clean, comparison, self.reps)
-        return None
 
 
 def analyse(
@@ -80,37 +83,45 @@ def analyse(
     if steps and max(steps) > (furthest := max(curve.end for curve in curves)):
         raise InputError(f"--step {max(steps)}: no run of {suite.name} is evaluated past step {furthest:,}. Lower it.")
     by_background = _by_background(suite, curves)
-    chosen = sorted(set(steps)) or [latest_step(suite, curves)]
+    chosen = sorted(set(steps)) or [_latest_step(suite, by_background)]
     if baseline not in methods:
-        baseline = next((method for method in methods if fold(method) == "sac"), methods[0])
+        baseline = next((method for method in methods if fold(method) == BASELINE), methods[0])
     labels = {method: labels.get(method, method) for method in methods}
 
-    backgrounds = []
-    for name, found in by_background.items():
-        findings = []
-        for step in chosen:
-            sample = Sample.at(step, found)
-            comparison = Comparison.of(name, step, sample, methods, reps, intervals) if sample else None
-            sentences = list(verdict(comparison, baseline, labels)) if comparison else []
-            said = list(notes.about_sample(suite, name, found, step, sample, labels))
-            if comparison:
-                said += caveats({labels[m]: comparison.scores(m) for m in comparison.ranking}, intervals)
-            findings.append(Finding(step, comparison, sentences, said))
-        backgrounds.append(BackgroundReport(name, findings, _task_curves(suite, found, chosen[-1], reps, intervals)))
+    comparisons = {
+        (name, step): Comparison.of(name, step, sample, methods, reps, intervals)
+        for name, found in by_background.items()
+        for step in chosen
+        if (sample := Sample.at(step, found))
+    }
+    scalars, unreadable = read_scalars(suite, list(SCALARS))
+    ratios, last = scalars.pop(BOUND, {}), chosen[-1]
 
-    scalars, unreadable = diagnostics.read_scalars(suite)
-    remarks = [
-        *notes.about_suite(suite, None if steps else chosen[0], labels),
-        *notes.about_training(scalars.get(diagnostics.BOUND, {}), unreadable, labels),
-    ]
-    return Report(suite, curves, chosen, reps, intervals, baseline, labels, remarks, backgrounds, scalars)
+    def finding(name: str, step: int) -> Finding:
+        found, each = by_background[name], comparisons.get((name, step))
+        said = list(notes.about_sample(suite, name, found, step, each.sample if each else None, labels))
+        if not each:
+            return Finding(step, said)
+        said += caveats({labels[method]: each.scores[method] for method in each.ranking}, intervals)
+        left_out, sentences = notes.left_out_of_sample(found, step, each.sample), list(verdict(each, baseline, labels))
+        drop = Drop.to(each, comparisons.get(("clean", step)), curves, reps)
+        return Finding(step, said, left_out, each, sentences, drop, diagnostics.hours(each, suite.records, reps))
+
+    def background(name: str) -> BackgroundReport:
+        on_tasks = _task_curves(suite, by_background[name], last, reps, intervals)
+        bound = {task: diagnostics.by_method(ratios, (task, name), last, 1) for task in on_tasks}
+        training = {each: diagnostics.by_method(scalars.get(each, {}), (None, name), last, 0.5) for each in SCALARS}
+        return BackgroundReport(name, is_further(name), [finding(name, s) for s in chosen], on_tasks, bound, training)
+
+    remarks = [*notes.about_suite(suite, None if steps else last, labels)]
+    remarks += notes.about_training(ratios, unreadable, labels)
+    return Report(suite, curves, chosen, reps, intervals, baseline, labels, remarks, [*map(background, by_background)])
 
 
-def latest_step(suite: SuiteResults, curves: list[Curve]) -> int:
-    found = {name: each for name, each in _by_background(suite, curves).items() if each}
-    trained = [each for name, each in found.items() if not is_further(name)]
+def _latest_step(suite: SuiteResults, by_background: dict[str, list[Curve]]) -> int:
+    trained = [each for name, each in by_background.items() if each and not is_further(name)]
     lengths = {record.config["train"]["steps"] for record in suite.records.values()}
-    return default_step(trained or list(found.values()), lengths)
+    return default_step(trained or list(filter(None, by_background.values())), lengths)
 
 
 def _by_background(suite: SuiteResults, curves: list[Curve]) -> dict[str, list[Curve]]:
@@ -125,15 +136,11 @@ def _task_curves(
     suite: SuiteResults, curves: list[Curve], step: int, reps: int, intervals: Intervals
 ) -> dict[str, dict[str, TaskCurve]]:
     cells, methods = by_cell(curves), suite.names("method")
-    found = {
-        task: {
-            m: curve
-            for m in methods
-            if (m, task) in cells and (curve := TaskCurve.of(cells[m, task], step, reps, intervals))
-        }
-        for task in suite.names("task")
-    }
-    return {task: by_method for task, by_method in found.items() if by_method}
+    found: dict[str, dict[str, TaskCurve]] = {}
+    for task, method in product(suite.names("task"), methods):
+        if (method, task) in cells and (curve := TaskCurve.of(cells[method, task], step, reps, intervals)):
+            found.setdefault(task, {})[method] = curve
+    return found
 
 
 def _refuse_too_many(suite: SuiteResults, reps: int) -> None:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from q2bench.config import Background, EnvConfig, RunKey, Settings
 from q2bench.envs.scenes import Scene, scene_warnings
-from q2bench.names import counted
-from q2bench.report.escaping import some
+from q2bench.names import counted, some
 from q2bench.report.reading.curves import Curve, is_further, trained_on
 from q2bench.report.reading.suite_results import SuiteResults
-from q2bench.report.statistics import diagnostics
+from q2bench.report.reading.training_scalars import Logged
 from q2bench.report.statistics.comparison import Sample
 from q2bench.results import Record, Status
 from q2bench.suite.departures import Kind, run_names, sentences
@@ -73,10 +72,8 @@ def about_suite(suite: SuiteResults, default_step: int | None, labels: Labels) -
     yield from _external_scores(suite, labels)
 
 
-def about_training(
-    ratios: Mapping[RunKey, diagnostics.Logged], unreadable: Sequence[RunKey], labels: Labels
-) -> Iterator[str]:
-    if above := Counter(key.method for key in diagnostics.above_bound(ratios)):
+def about_training(ratios: Mapping[RunKey, Logged], unreadable: Sequence[RunKey], labels: Labels) -> Iterator[str]:
+    if above := Counter(key.method for key, (_, values) in ratios.items() if (values > 1).any()):
         runs = some([f"{counted(count, 'run')} of {labels[method]}" for method, count in above.items()])
         yield f"The learned distance passed its theoretical bound in {runs}."
     if unreadable:

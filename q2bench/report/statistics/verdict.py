@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from q2bench.report.escaping import some
+from q2bench.names import some
 from q2bench.report.statistics.bootstrap import Estimate
 from q2bench.report.statistics.comparison import Comparison
 from q2bench.report.statistics.differences import FEWEST_SEEDS, SEED_COUNTS

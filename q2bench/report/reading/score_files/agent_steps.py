@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from q2bench.config import RunKey
 from q2bench.errors import InputError, suggest
-from q2bench.names import fold
-from q2bench.report.escaping import some
+from q2bench.names import fold, some
 from q2bench.report.reading.score_files.aliases import EPISODE_COUNT, EPISODE_LENGTH, FRAMES, bare, task_named
-from q2bench.report.reading.score_files.logged import Points
+from q2bench.report.reading.score_files.runs import Points
 from q2bench.tasks import EPISODE_STEPS, TASKS
 
 MAX_LIKELY_REPEAT = 20

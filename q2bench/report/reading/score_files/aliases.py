@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+from q2bench.methods.looks import VERSIONED
 from q2bench.tasks import TASKS
 
 NAMING_ROLES = ("task", "domain", "background", "method", "seed")
@@ -35,7 +36,7 @@ _TASK_WORDS = (re.sub(r"[_-]", r"[\\W_]{0,2}", task) for task in sorted(_ALIASES
 KNOWN_TASK = rf"(?:{_PREFIX}[\W_]?)?(?:{'|'.join(_TASK_WORDS)})(?:[\W_]v\d)?"
 GYM_TASK = r"(?<![a-z0-9])(?-i:[A-Z])[a-z0-9]+-v\d"
 TASK_IN_NAME = re.compile(rf"(?<![a-z]){KNOWN_TASK}(?![a-z])", re.IGNORECASE)
-ANY_TASK_IN_NAME = re.compile(rf"{TASK_IN_NAME.pattern}|(?!DrQ-|Dreamer-){GYM_TASK}", re.IGNORECASE)
+ANY_TASK_IN_NAME = re.compile(rf"{TASK_IN_NAME.pattern}|(?!(?:{'|'.join(VERSIONED)})-){GYM_TASK}", re.IGNORECASE)
 
 
 @cache

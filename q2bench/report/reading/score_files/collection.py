@@ -4,42 +4,26 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache
 
 from q2bench.config import RunKey
+from q2bench.csv_files import read_text
 from q2bench.errors import InputError
-from q2bench.names import counted
-from q2bench.report.escaping import some
+from q2bench.names import counted, some
 from q2bench.report.reading.curves import Curve
-from q2bench.report.reading.score_files import naming, per_run
+from q2bench.report.reading.score_files import run_names
 from q2bench.report.reading.score_files.agent_steps import Repeats
 from q2bench.report.reading.score_files.aliases import SUMMARY, bare, columns_called, is_known_task, seed_number
 from q2bench.report.reading.score_files.discovery import Discovery, Format
 from q2bench.report.reading.score_files.json_runs import holds_runs, json_contents
-from q2bench.report.reading.score_files.logged import (
-    Contents,
-    Fault,
-    LoggedRun,
-    NoReturnsError,
-    Points,
-    Source,
-    read_text,
-)
+from q2bench.report.reading.score_files.layout_advice import ONE_FILE_A_RUN, advice, is_misnamed
 from q2bench.report.reading.score_files.options import Reading
-from q2bench.report.reading.score_files.sb3 import sb3_contents
-from q2bench.report.reading.score_files.table import parse_table
-from q2bench.report.reading.score_files.table_runs import table_contents
+from q2bench.report.reading.score_files.run_names import AXES, task_of
+from q2bench.report.reading.score_files.runs import Contents, Fault, LoggedRun, NoReturnsError, Points, Source
+from q2bench.report.reading.score_files.sb3_evaluations import sb3_contents
+from q2bench.report.reading.score_files.tables import csv_contents
 from q2bench.report.reading.score_files.tensorboard_events import event_contents
-
-
-@dataclass(frozen=True)
-class _Run:
-    source: Source
-    where: str
-    names: Mapping[str, str]
-    """For each field of a key."""
-    points: Callable[[], Points]
 
 
 class ScoreFiles:
@@ -47,12 +31,12 @@ class ScoreFiles:
 
     def __init__(self, discovery: Discovery) -> None:
         self._reading, self._without_layout = discovery.reading, discovery.without_layout
-        self._runs: list[_Run] = []
+        self._runs: list[LoggedRun] = []
         self._header: set[str] = set()
         self._remarks = list(discovery.remarks)
         self.faults: list[Fault] = []
         self._read(discovery.finish())
-        self._keys = naming.keys_of([run.names for run in self._runs])
+        self._keys = run_names.keys_of([run.names for run in self._runs])
         if self.faults and not self._runs:
             raise InputError(self.faults[0].message)
         self._repeats = Repeats(self._reading.repeats, self.runs())
@@ -65,9 +49,9 @@ class ScoreFiles:
         """The curves, and remarks on what was changed or passed over. `beside` are the runs that they will join."""
         remarks = [*self._remarks, *self._refuse_faults(chosen)]
         runs = [(key, run) for key, run in zip(self._keys, self._runs, strict=True) if chosen(key)]
-        remarks += naming.about_spellings([(run.where, run.names) for _, run in runs], beside)
+        remarks += run_names.about_spellings([(run.where, run.names) for _, run in runs], beside)
         remarks += _about_text_seeds(runs)
-        firsts: dict[RunKey, _Run] = {}
+        firsts: dict[RunKey, LoggedRun] = {}
         for key, run in runs:
             self._refuse_another(key, firsts.setdefault(key, run), run)
         if twice := len(runs) - len(firsts):
@@ -92,24 +76,23 @@ class ScoreFiles:
         with_scores = [*(source for source, contents in read if contents.runs), *(source for source, _ in unreadable)]
         loose = sum(not source.laid_out for source in with_scores) > 1
         by_path: set[str] = set()
+        hint = cache(lambda: advice(self._without_layout))
         for source, contents in read:
-            if contents.runs and not source.laid_out and per_run.is_misnamed(source, contents.runs):
-                advice = per_run.advice(self._without_layout)
+            if contents.runs and not source.laid_out and is_misnamed(source, contents.runs):
                 if loose:
-                    raise InputError(f"{source.path}: {per_run.ONE_FILE_A_RUN.lower()} {advice}")
-                self._remarks.append(f"{source.shown} seems to be one run's file. {advice}")
+                    raise InputError(f"{source.path}: {ONE_FILE_A_RUN.lower()} {hint()}")
+                self._remarks.append(f"{source.shown} seems to be one run's file. {hint()}")
             by_path |= {role for run in contents.runs for role in source.defaults if role not in run.names}
             self._add(source, contents)
-        hint = cache(lambda: f" {per_run.ONE_FILE_A_RUN} {per_run.advice(self._without_layout)}")
         for source, cause in unreadable:
-            message = str(cause) + (hint() if loose and not source.laid_out and per_run.is_misnamed(source, ()) else "")
+            needs_layout = loose and not source.laid_out and is_misnamed(source, ())
+            message = f"{cause} {ONE_FILE_A_RUN} {hint()}" if needs_layout else str(cause)
             # Its path is known to name its task or its method where that holds for files that could be read.
             sure = by_path | ({"task"} if is_known_task(source.defaults["task"]) else set())
             self._add_fault(message, {role: name for role, name in source.defaults.items() if role in sure}, source)
         if passed := [source.path.name for source, contents in read if not contents.runs and not contents.faults]:
             if len(passed) == len(sources):
-                hint_text = per_run.advice(self._without_layout)
-                raise InputError(f"{sources[0].path} is no list of runs with xs and ys. Is it a run's log? {hint_text}")
+                raise InputError(f"{sources[0].path} is no list of runs with xs and ys. Is it a run's log? {hint()}")
             self._remarks.append(f"Not read, since they are no lists of runs: {some(list(dict.fromkeys(passed)))}.")
         for role, name in self._reading.columns.items():
             if not unreadable and not columns_called(name, list(self._header)):
@@ -134,12 +117,12 @@ class ScoreFiles:
                 known = {role: name for role, name in names.items() if name and role != "seed"}
                 self._add_fault(f"{run.where}: {cause}. Correct it, or remove it.", known, source)
             else:
-                self._runs.append(_Run(source, run.where, names | {"task": naming.task_of(names)}, cache(run.points)))
+                self._runs.append(replace(run, names=names | {"task": task_of(names)}, points=cache(run.points)))
 
     def _add_fault(self, message: str, names: Mapping[str, str], source: Source) -> None:
         known = {**names, **source.names}
         if "task" in known:
-            known["task"] = naming.task_of(known)
+            known["task"] = task_of(known)
         self.faults.append(Fault(message, known))
 
     def _refuse_faults(self, chosen: Callable[[RunKey], bool]) -> Iterator[str]:
@@ -153,9 +136,9 @@ class ScoreFiles:
             more = f" There are {len(self.faults) - 1:,} more." if len(self.faults) > 1 else ""
             yield f"Passed over, in what was not chosen: {self.faults[0].message}{more}"
 
-    def _refuse_another(self, key: RunKey, first: _Run, run: _Run) -> None:
+    def _refuse_another(self, key: RunKey, first: LoggedRun, run: LoggedRun) -> None:
         """A copy of a run is harmless, if its names are a copy too."""
-        for axis in naming.AXES:
+        for axis in AXES:
             if first.names[axis] != run.names[axis]:
                 raise InputError(
                     f"{first.where} and {run.where} both hold seed {key.seed} on {key.task}, with the {axis} spelled "
@@ -166,7 +149,7 @@ class ScoreFiles:
             remedy = "Keep one of them, or give each a method or a seed of its own."
             if first.source.path != run.source.path:
                 paths = [first.source.path, run.source.path]
-                remedy = f"Give one of them, or tell them apart. {per_run.advice(paths)}"
+                remedy = f"Give one of them, or tell them apart. {advice(paths)}"
             raise InputError(f"{first.where} and {run.where} both hold the run {key}. {remedy}")
 
 
@@ -175,7 +158,7 @@ def _contents(source: Source, reading: Reading) -> Contents:
     if kind is Format.EVENTS:
         return event_contents(source, reading.columns.get("return"))
     if kind is Format.SB3:
-        return sb3_contents(source.path)
+        return sb3_contents(source)
     try:
         text = read_text(source.path)
     except InputError:
@@ -186,14 +169,14 @@ def _contents(source: Source, reading: Reading) -> Contents:
         return Contents()
     # A run that ended before its first evaluation leaves nothing, or a header.
     if "seed" in source.names and "\n" not in text.strip() and not re.search(r"\d", text):
-        return Contents([LoggedRun(str(source.path), {}, lambda: Points({}))])
+        return Contents([LoggedRun(source, str(source.path), {}, lambda: Points({}))])
     # Loggers call their JSON lines eval.log.
     if kind is Format.JSON or (kind is None and re.match(r"[\s\[]*\{", text)):
         return json_contents(text, source, reading)
-    return table_contents(parse_table(source.path, text, reading), source, reading)
+    return csv_contents(text, source, reading)
 
 
-def _points_of(runs: Mapping[RunKey, _Run]) -> dict[RunKey, Points]:
+def _points_of(runs: Mapping[RunKey, LoggedRun]) -> dict[RunKey, Points]:
     points, errors = {}, {}
     for key, run in runs.items():
         try:
@@ -214,12 +197,12 @@ def _points_of(runs: Mapping[RunKey, _Run]) -> dict[RunKey, Points]:
 
 
 def _as_far_as_known(fault: Fault, key: RunKey) -> RunKey:
-    task, background, method = (fault.names.get(axis, getattr(key, axis)) for axis in naming.AXES)
+    task, background, method = (fault.names.get(axis, getattr(key, axis)) for axis in AXES)
     seed = seed_number(fault.names.get("seed", ""))
     return RunKey(task, background, method, key.seed if seed is None else seed)
 
 
-def _about_text_seeds(runs: Sequence[tuple[RunKey, _Run]]) -> Iterator[str]:
+def _about_text_seeds(runs: Sequence[tuple[RunKey, LoggedRun]]) -> Iterator[str]:
     """Among numbers, a text is a slip or a summary. Only a list of runs says that each of its entries is one."""
     texts = [(key, run) for key, run in runs if seed_number(run.names["seed"]) is None]
     numbered = {key[:3] for key, run in runs if seed_number(run.names["seed"]) is not None}
@@ -234,7 +217,7 @@ def _about_text_seeds(runs: Sequence[tuple[RunKey, _Run]]) -> Iterator[str]:
         yield f"Seeds that are text were given numbers: {some(list(pairs), 4)}."
 
 
-def _about_points(runs: Mapping[RunKey, _Run], read: Mapping[RunKey, Points]) -> Iterator[str]:
+def _about_points(runs: Mapping[RunKey, LoggedRun], read: Mapping[RunKey, Points]) -> Iterator[str]:
     blank: Counter[str] = Counter()
     files: dict[str, dict[str, None]] = defaultdict(dict)
     for key, run in runs.items():

@@ -7,13 +7,13 @@ from enum import Enum
 from pathlib import Path
 
 from q2bench.errors import InputError
-from q2bench.report.escaping import some
-from q2bench.report.reading.score_files import per_run
+from q2bench.names import some
+from q2bench.report.reading.score_files import layout_advice
 from q2bench.report.reading.score_files.aliases import is_known_task
 from q2bench.report.reading.score_files.layout import Layout
-from q2bench.report.reading.score_files.logged import Source
-from q2bench.report.reading.score_files.naming import tidy
 from q2bench.report.reading.score_files.options import Reading
+from q2bench.report.reading.score_files.run_names import tidy
+from q2bench.report.reading.score_files.runs import Source
 from q2bench.results import RECORD
 
 PAGE, SCORES = "index.html", "scores.csv"
@@ -60,7 +60,7 @@ class Discovery:
             if all(source.optional for source in found):
                 found += [_source(report / SCORES) for report in sorted(reports)]
         if not found and logs:
-            raise InputError(f"{path}: {per_run.ONE_FILE_A_RUN.lower()} {per_run.advice(logs)}")
+            raise InputError(f"{path}: {layout_advice.ONE_FILE_A_RUN.lower()} {layout_advice.advice(logs)}")
         if not found:
             raise InputError(
                 f"{path} holds no {RECORD} and no score file. Train with `q2bench run` first, or give its --results "
@@ -71,7 +71,7 @@ class Discovery:
     def finish(self) -> list[Source]:
         for layout in self.reading.layouts:
             if layout.text not in self._fitted:
-                hint = per_run.advice(self.without_layout) if self.without_layout else "Leave it off."
+                hint = layout_advice.advice(self.without_layout) if self.without_layout else "Leave it off."
                 raise InputError(f"--layout {layout.text} fits no file. {hint}")
         sources: dict[object, Source] = {}
         for real, source in self.sources.items():
@@ -86,7 +86,7 @@ class Discovery:
         self.without_layout += files
         by_format = {each: [file for file in files if Format.of(file) is each] for each in Format}
         binary = [Format.EVENTS, Format.SB3] if "return" in self.reading.columns else [Format.SB3, Format.EVENTS]
-        if any(by_format[each] for each in binary) and all(map(per_run.is_training_log, by_format[Format.TABLE])):
+        if any(by_format[each] for each in binary) and all(map(layout_advice.is_training_log, by_format[Format.TABLE])):
             by_format[Format.TABLE] = []
         first = next((each for each in (Format.TABLE, *binary) if by_format[each]), Format.JSON)
         if passed := [_short(file) for each in binary if each is not first for file in by_format[each]]:

@@ -13,22 +13,16 @@ from typing import Any
 
 import numpy as np
 
+from q2bench.csv_files import Table
 from q2bench.errors import InputError
-from q2bench.report.escaping import some
-from q2bench.report.reading.score_files.aliases import (
-    EPISODE_COUNT,
-    EPISODE_LENGTH,
-    NAMING_ROLES,
-    columns_by_role,
-    columns_called,
-    columns_like,
-)
-from q2bench.report.reading.score_files.logged import Contents, LoggedRun, Points, Source, points_of_episodes
-from q2bench.report.reading.score_files.naming import tidy
-from q2bench.report.reading.score_files.numbers import number
+from q2bench.names import some
+from q2bench.report.reading.score_files import aliases
+from q2bench.report.reading.score_files.aliases import EPISODE_COUNT, EPISODE_LENGTH, NAMING_ROLES, columns_like
+from q2bench.report.reading.score_files.decimal_marks import number
 from q2bench.report.reading.score_files.options import Reading
-from q2bench.report.reading.score_files.table import Table
-from q2bench.report.reading.score_files.table_runs import table_contents
+from q2bench.report.reading.score_files.run_names import tidy
+from q2bench.report.reading.score_files.runs import Contents, LoggedRun, Points, Source, points_of_episodes
+from q2bench.report.reading.score_files.tables import table_contents
 
 SERIES = {"step": "xs", "return": "ys"}
 _VALUE_START = re.compile(r"\S")
@@ -42,8 +36,8 @@ def holds_runs(text: str) -> bool:
 def json_contents(text: str, source: Source, reading: Reading) -> Contents:
     objects = list(_objects(source.path, text))
     header = list(dict.fromkeys(key for each in objects for key in each))
-    chosen = {role: name for role, name in reading.columns.items() if columns_called(name, header)}
-    roles = columns_by_role(header, SERIES | chosen)
+    chosen = {role: name for role, name in reading.columns.items() if aliases.columns_called(name, header)}
+    roles = aliases.columns_by_role(header, SERIES | chosen)
     if "return" not in roles:
         raise InputError(
             f"{source.path}: no key holds the returns, among: {some(header) or 'none'}. Give a list of runs with "
@@ -54,7 +48,7 @@ def json_contents(text: str, source: Source, reading: Reading) -> Contents:
     if any(isinstance(each.get(keys["return"][0]), list) and "step" not in keys for each in scored.values()):
         raise InputError(f"{source.path}: no key holds the steps. Call it xs, or name it with --column step=KEY.")
     if any(isinstance(each.get(key), list) for each in objects for key in keys.get("step", [])):
-        return Contents(list(_runs(source.path, objects, keys, reading.unit_of(keys["step"][0]))), header=header)
+        return Contents(list(_runs(source, objects, keys, reading.unit_of(keys["step"][0]))), header=header)
     counts = [header[index] for like in (EPISODE_COUNT, EPISODE_LENGTH) for index in columns_like(like, header)]
     kept = list(dict.fromkeys([*(key for found in keys.values() for key in found), *counts]))
     rows = {place: [_text(each.get(key)) for key in kept] for place, each in scored.items()}
@@ -87,8 +81,8 @@ def _objects(path: Path, text: str) -> Iterator[dict[str, Any]]:
             yield each
 
 
-def _runs(path: Path, objects: list[dict[str, Any]], keys: dict[str, list[str]], unit: int) -> Iterator[LoggedRun]:
-    counts: Counter[tuple[str, ...]] = Counter()
+def _runs(source: Source, objects: list[dict], keys: dict[str, list[str]], unit: int) -> Iterator[LoggedRun]:
+    path, counts = source.path, Counter[tuple[str, ...]]()
     for place, each in enumerate(objects, 1):
         values = {}
         for role, found in keys.items():
@@ -103,7 +97,7 @@ def _runs(path: Path, objects: list[dict[str, Any]], keys: dict[str, list[str]],
             counts[cell := tuple(names.values())] += 1
             names["seed"] = str(counts[cell] - 1)
         where = f"{path}, run {place}"
-        yield LoggedRun(where, names, partial(_points, where, values["step"], values["return"], unit))
+        yield LoggedRun(source, where, names, partial(_points, where, values["step"], values["return"], unit))
 
 
 def _points(where: str, steps: Any, returns: Any, unit: int) -> Points:

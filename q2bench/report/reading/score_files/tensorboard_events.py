@@ -8,18 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from q2bench.csv_files import read_errors, refuse_too_large
 from q2bench.errors import InputError
-from q2bench.report.escaping import some
+from q2bench.names import some
 from q2bench.report.reading.score_files.aliases import COLUMNS, EPISODE_LENGTH, columns_called, columns_like
-from q2bench.report.reading.score_files.logged import (
+from q2bench.report.reading.score_files.runs import (
     Contents,
     LoggedRun,
     NoReturnsError,
     Points,
     Source,
     points_of_episodes,
-    read_errors,
-    refuse_too_large,
 )
 from q2bench.tasks import EPISODE_STEPS
 
@@ -33,7 +32,7 @@ Scalars = dict[str, list[tuple[int, float]]]
 def event_contents(source: Source, tag: str | None) -> Contents:
     where = str(source.path.parent if source.continued_in else source.path)
     points = partial(_points, where, [source.path, *source.continued_in], tag)
-    return Contents([LoggedRun(where, {}, points)], header=[tag] if tag else [])
+    return Contents([LoggedRun(source, where, {}, points)], header=[tag] if tag else [])
 
 
 def _points(where: str, paths: list[Path], chosen: str | None) -> Points:

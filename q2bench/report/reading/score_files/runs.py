@@ -1,9 +1,6 @@
 """What every format's reader gives: runs whose names are known, and whose numbers are read only if they are chosen."""
 
-import gzip
-import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,9 +8,7 @@ import numpy as np
 
 from q2bench.errors import InputError
 
-MAX_FILE_BYTES = 200_000_000
 MAX_NUMBER = 10**15
-MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 IN_MILLIONS = 'If it counts millions, write --column "step=NAME*1e6".'
 NEAR_STEPS = 100
 """No two episodes of one simulator end this close together, even in agent steps at a repeat of 8."""
@@ -56,9 +51,10 @@ class Points:
 
 @dataclass(frozen=True)
 class LoggedRun:
+    source: Source
     where: str
     names: Mapping[str, str]
-    """By role, as far as the file itself gives them."""
+    """By role. A format's reader gives those that the file itself holds."""
     points: Callable[[], Points]
 
 
@@ -76,32 +72,6 @@ class Contents:
     faults: list[Fault] = field(default_factory=list)
     header: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-
-
-def read_text(path: Path) -> str:
-    with read_errors(path), gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        refuse_too_large(path, path.stat().st_size)
-        content = file.read(MAX_FILE_BYTES + 1)
-    refuse_too_large(path, len(content))
-    try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV UTF-8, or as JSON in UTF-8.") from error
-
-
-@contextmanager
-def read_errors(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be unzipped ({error}). Download or copy it again.") from error
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check that it is there, and its permissions.") from error
-
-
-def refuse_too_large(path: Path, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: a score file may have {MAX_FILE_BYTES // 10**6} MB at most, unzipped. Split it.")
 
 
 def points_of_episodes(

@@ -6,16 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from q2bench.errors import InputError
-from q2bench.report.reading.score_files.aliases import (
-    COLUMNS,
-    LAST_NUMBER,
-    SEED_IN_NAME,
-    SUMMARY,
-    TASK_IN_NAME,
-    bare,
-    columns_by_role,
-    columns_called,
-)
+from q2bench.report.reading.score_files import aliases
+from q2bench.report.reading.score_files.aliases import LAST_NUMBER, SEED_IN_NAME, bare, columns_by_role
 from q2bench.report.reading.score_files.layout import Layout
 from q2bench.report.reading.score_files.options import Reading
 
@@ -36,10 +28,6 @@ class RunColumns:
     @property
     def is_group(self) -> bool:
         return ": " in self.name or self.name == "Grouped runs"
-
-
-def has_run_columns(header: Sequence[str], reading: Reading) -> bool:
-    return bool(run_columns(header, reading))
 
 
 def run_columns(header: Sequence[str], reading: Reading) -> list[RunColumns]:
@@ -69,7 +57,7 @@ def run_columns(header: Sequence[str], reading: Reading) -> list[RunColumns]:
 
 def is_one_chosen(header: Sequence[str], reading: Reading) -> bool:
     """Whether `--column return=` names a whole column, which is then the only one to be read."""
-    return "return" in reading.columns and bool(columns_called(reading.columns["return"], header))
+    return "return" in reading.columns and bool(aliases.columns_called(reading.columns["return"], header))
 
 
 def names_of(runs: Sequence[RunColumns], pattern: Layout | None) -> list[dict[str, str]]:
@@ -129,16 +117,16 @@ def _exported(header: Sequence[str], reading: Reading) -> list[RunColumns]:
 
 def _may_be_a_run(name: str) -> bool:
     last_word = re.split(r"[\W_]+", name.casefold().rstrip(")]"))[-1]
-    return not SUMMARY.fullmatch(last_word) and not _BESIDE_RUNS.fullmatch(bare(name))
+    return not aliases.SUMMARY.fullmatch(last_word) and not _BESIDE_RUNS.fullmatch(bare(name))
 
 
 def _names_the_return(name: str) -> bool:
-    return bool(COLUMNS["return"].fullmatch(bare(SEED_IN_NAME.sub("", name))))
+    return bool(aliases.COLUMNS["return"].fullmatch(bare(SEED_IN_NAME.sub("", name))))
 
 
 def _parsed(text: str) -> dict[str, str]:
     names = {}
-    if task := TASK_IN_NAME.search(text):
+    if task := aliases.TASK_IN_NAME.search(text):
         names["task"], text = task[0], _without(task)
     if seed := SEED_IN_NAME.search(text) or LAST_NUMBER.search(text):
         names["seed"], text = seed[1], _without(seed)
@@ -151,7 +139,7 @@ def _without(match: re.Match) -> str:
 
 
 def _method_in(rest: str) -> str:
-    return "" if not bare(rest) or COLUMNS["return"].fullmatch(bare(rest)) else rest.strip(" _-/:,")
+    return "" if not bare(rest) or aliases.COLUMNS["return"].fullmatch(bare(rest)) else rest.strip(" _-/:,")
 
 
 def _numbered(runs: list[dict[str, str]]) -> list[dict[str, str]]:

@@ -6,22 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
+from q2bench.csv_files import read_errors, refuse_too_large
 from q2bench.errors import InputError
-from q2bench.report.escaping import some
-from q2bench.report.reading.score_files.logged import (
-    Contents,
-    LoggedRun,
-    Points,
-    points_of_episodes,
-    read_errors,
-    refuse_too_large,
-)
+from q2bench.names import some
+from q2bench.report.reading.score_files.runs import Contents, LoggedRun, Points, Source, points_of_episodes
 
 ARRAYS = ("timesteps", "results", "ep_lengths")
 
 
-def sb3_contents(path: Path) -> Contents:
-    return Contents([LoggedRun(str(path), {}, partial(_points, path))])
+def sb3_contents(source: Source) -> Contents:
+    return Contents([LoggedRun(source, str(source.path), {}, partial(_points, source.path))])
 
 
 def _points(path: Path) -> Points:

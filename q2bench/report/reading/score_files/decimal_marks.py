@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from q2bench.errors import InputError
-from q2bench.report.reading.score_files.logged import IN_MILLIONS, MAX_NUMBER, MISSING
+from q2bench.report.reading.score_files.runs import IN_MILLIONS, MAX_NUMBER
 from q2bench.tasks import EPISODE_STEPS
 
+MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 MARKS = (".", ",")
 # By decimal mark. The other mark, a space or an apostrophe may group the thousands.
 _NUMBER = {

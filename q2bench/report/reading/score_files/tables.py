@@ -10,29 +10,17 @@ from statistics import fmean
 import numpy as np
 
 from q2bench.config import RunKey
+from q2bench.csv_files import Table, parse_table
 from q2bench.errors import InputError, located
-from q2bench.report.escaping import some
-from q2bench.report.reading.score_files import numbers, wide
+from q2bench.names import some
+from q2bench.report.reading.score_files import wide_tables
 from q2bench.report.reading.score_files.agent_steps import Row, steps_of_an_episode
-from q2bench.report.reading.score_files.aliases import (
-    NAMING_ROLES,
-    bare,
-    columns_by_role,
-    is_known_task,
-    seed_number,
-)
-from q2bench.report.reading.score_files.logged import (
-    MISSING,
-    Contents,
-    Fault,
-    LoggedRun,
-    Points,
-    Source,
-    points_of_episodes,
-)
-from q2bench.report.reading.score_files.naming import task_of, tidy
+from q2bench.report.reading.score_files.aliases import NAMING_ROLES, bare, columns_by_role, is_known_task, seed_number
+from q2bench.report.reading.score_files.decimal_marks import MISSING, Column, DecimalMark, number
 from q2bench.report.reading.score_files.options import Reading
-from q2bench.report.reading.score_files.table import Table
+from q2bench.report.reading.score_files.run_names import task_of, tidy
+from q2bench.report.reading.score_files.runs import Contents, Fault, LoggedRun, Points, Source, points_of_episodes
+from q2bench.report.reading.score_files.wide_tables import BOUNDS
 
 
 @dataclass(frozen=True)
@@ -42,7 +30,7 @@ class _View:
     header: list[str]
     indices: list[int]
     names: Mapping[str, str] = field(default_factory=dict)
-    run: wide.RunColumns | None = None
+    run: wide_tables.RunColumns | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +45,15 @@ class _Rows:
         return self.view.header[self.view.indices.index(self.roles[role][0])] if role in self.roles else None
 
 
+def csv_contents(text: str, source: Source, reading: Reading) -> Contents:
+    def roles_named(names: list[str]) -> int:
+        return len(columns_by_role(names, reading.columns)) + bool(wide_tables.run_columns(names, reading))
+
+    if not any((table := parse_table(path := source.path, text, roles_named)).header):
+        raise InputError(f"{path}: no column holds the return. It has no header. Export it again, or leave it out.")
+    return table_contents(table, source, reading)
+
+
 def table_contents(table: Table, source: Source, reading: Reading, of_episodes: bool = False) -> Contents:
     """`of_episodes` says that rows at one step are episodes of one evaluation."""
     contents = Contents(header=list(table.header))
@@ -69,8 +66,8 @@ def table_contents(table: Table, source: Source, reading: Reading, of_episodes: 
 
 
 def _views(table: Table, reading: Reading, contents: Contents) -> Iterator[_View]:
-    header, runs = table.header, wide.run_columns(table.header, reading)
-    if not runs or wide.is_one_chosen(header, reading):
+    header, runs = table.header, wide_tables.run_columns(table.header, reading)
+    if not runs or wide_tables.is_one_chosen(header, reading):
         if runs:
             contents.remarks.append(
                 f"{table.path.name} has a column for each run, and --column return= reads just one. Leave it off to "
@@ -85,12 +82,12 @@ def _views(table: Table, reading: Reading, contents: Contents) -> Iterator[_View
     if others := [header[index] for index in shared if index not in used and header[index]]:
         contents.remarks.append(f"Columns of {table.path.name} that were not taken for runs: {some(others)}.")
     with located(str(table.path)):
-        names = wide.names_of(runs, reading.run_names)
-    if not reading.run_names and (doubt := wide.doubt_about(runs, names)):
+        names = wide_tables.names_of(runs, reading.run_names)
+    if not reading.run_names and (doubt := wide_tables.doubt_about(runs, names)):
         contents.remarks.append(f"In {table.path.name}, {doubt}. --run-names says otherwise.")
     for run, its_names in zip(runs, names, strict=True):
         # `_step` counts the calls to wandb.log.
-        metrics = {name: at for name, at in run.metrics.items() if name != "_step" and not name.endswith(wide.BOUNDS)}
+        metrics = {name: at for name, at in run.metrics.items() if name != "_step" and not name.endswith(BOUNDS)}
         contents.header += metrics
         yield _View([*(header[index] for index in shared), *metrics], [*shared, *metrics.values()], its_names, run)
 
@@ -113,8 +110,8 @@ class _Reader:
         for cells, found in runs.items():
             rows = _Rows(view, roles, {**view.names, **dict(zip(naming, cells, strict=True))}, sorted(found))
             self.runs.append(rows)
-            place = f":{rows.lines[0]}" + (f", column '{view.run.name}'" if view.run else "")
-            contents.runs.append(LoggedRun(f"{self.table.path}{place}", rows.names, partial(self._points, rows)))
+            place = f"{self.table.path}:{rows.lines[0]}" + (f", column '{view.run.name}'" if view.run else "")
+            contents.runs.append(LoggedRun(self.source, place, rows.names, partial(self._points, rows)))
         if "seed" in roles:
             self._refuse_run_names(roles, {cells[-1] for cells in runs})
         contents.faults += self._ragged_rows(naming, set(runs))
@@ -211,27 +208,27 @@ class _Reader:
         blank = set.intersection(*missing)
         return [line for line in rows.lines if line not in blank]
 
-    def _columns(self, rows: _Rows, lines: list[int]) -> list[numbers.Column]:
+    def _columns(self, rows: _Rows, lines: list[int]) -> list[Column]:
         def cells(role: str) -> dict[int, str]:
             index = rows.roles[role][0]
             return {line: self.table.rows[line][index] for line in lines}
 
         bounded = is_known_task(task_of({**self.source.defaults, **rows.names, **self.source.names}))
-        returns = numbers.Column(self.table.path, "return", cells("return"), bounded)
+        returns = Column(self.table.path, "return", cells("return"), bounded)
         if not (step_name := rows.column_name("step")):
             return [returns]
-        return [numbers.Column(self.table.path, "step", cells("step"), unit=self.reading.unit_of(step_name)), returns]
+        return [Column(self.table.path, "step", cells("step"), unit=self.reading.unit_of(step_name)), returns]
 
     @cached_property
-    def _decimal_mark(self) -> numbers.DecimalMark:
+    def _decimal_mark(self) -> DecimalMark:
         columns = [column for rows in self.runs for column in self._columns(rows, self._scored_lines(rows))]
-        return numbers.DecimalMark(columns, self.table.separator)
+        return DecimalMark(columns, self.table.separator)
 
     def _about_bounds(self, rows: _Rows, lines: list[int]) -> tuple[str, ...]:
         run, metric = rows.view.run, rows.column_name("return") or ""
-        if not run or not all(metric + bound in run.metrics for bound in wide.BOUNDS):
+        if not run or not all(metric + bound in run.metrics for bound in BOUNDS):
             return ()
-        low, high = (run.metrics[metric + bound] for bound in wide.BOUNDS)
+        low, high = (run.metrics[metric + bound] for bound in BOUNDS)
         if all(self.table.rows[line][low] == self.table.rows[line][high] for line in lines):
             return ()
         if run.is_group:
@@ -248,6 +245,6 @@ class _Reader:
         beside = {name: at for name, at in zip(view.header, view.indices, strict=True) if at not in rows.roles["step"]}
         for step in (min(steps), max(steps)):
             cells = self.table.rows[lines[steps.index(step)]]
-            values = {name: numbers.number(cells[index], mark) for name, index in beside.items()}
+            values = {name: number(cells[index], mark) for name, index in beside.items()}
             points.append(Row(step, {name: math.nan if value is None else value for name, value in values.items()}))
         return steps_of_an_episode(*points)

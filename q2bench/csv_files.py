@@ -1,17 +1,18 @@
-"""A CSV or TSV file's header and rows, whatever its separator and whatever stands above it."""
+"""Text files as people save them: a CSV file's header and rows, whatever its separator and whatever stands above it."""
 
 import csv
+import gzip
 import io
 import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from q2bench.errors import InputError
-from q2bench.report.reading.score_files.aliases import columns_by_role
-from q2bench.report.reading.score_files.options import Reading
-from q2bench.report.reading.score_files.wide import has_run_columns
 
-HEADER_WITHIN = 50
+MAX_FILE_BYTES = 200_000_000
 SEPARATORS = ",;\t|"
 
 
@@ -26,8 +27,35 @@ class Table:
     """Rows with too few or too many cells."""
 
 
-def parse_table(path: Path, text: str, reading: Reading) -> Table:
-    separator, above = _find_header(path, text, reading)
+def read_text(path: Path) -> str:
+    with read_errors(path), gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        refuse_too_large(path, path.stat().st_size)
+        content = file.read(MAX_FILE_BYTES + 1)
+    refuse_too_large(path, len(content))
+    with suppress(UnicodeDecodeError):
+        if content[:2].count(0) != 1:  # UTF-16 without its mark would decode.
+            return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV UTF-8, or as JSON in UTF-8.")
+
+
+@contextmanager
+def read_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} cannot be unzipped ({error}). Download or copy it again.") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check that it is there, and its permissions.") from error
+
+
+def refuse_too_large(path: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a file may have {MAX_FILE_BYTES // 10**6} MB at most, unzipped. Split it.")
+
+
+def parse_table(path: Path, text: str, merit: Callable[[list[str]], int], header_within: int = 50) -> Table:
+    """The header is the first row with the highest `merit`. It is empty if no row holds anything."""
+    separator, above = _find_header(path, text.split("\n", header_within)[:header_within], merit)
     # Strict parsing would take the spaces that align a table for text after a closing quote.
     body = re.sub(rf'" +(?=[{separator}\n]|$)', '"', text.split("\n", above)[-1])
     reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True)
@@ -45,10 +73,8 @@ def parse_table(path: Path, text: str, reading: Reading) -> Table:
             "Close it, or remove it."
         ) from error
     header = numbered.pop(above + 1, [])
-    if not any(header):
-        raise InputError(f"{path}: no column holds the return. It has no header. Export it again, or leave it out.")
     # Columns at the end may have no name, or be nothing but a trailing separator.
-    width = max(index for index, name in enumerate(header) if name) + 1
+    width = max((index + 1 for index, name in enumerate(header) if name), default=0)
     table = Table(path, separator, header, {}, {})
     for line, row in numbered.items():
         # Files that were joined end to end repeat their header.
@@ -63,17 +89,15 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
     return any(line.count(separator) >= max(width - 1, 1) and re.search(r"\d", line) for line in cell.split("\n")[1:])
 
 
-def _find_header(path: Path, text: str, reading: Reading) -> tuple[str, int]:
-    """The separator, and the number of lines above the header: the first row to name the most roles."""
-    top = text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN]
+def _find_header(path: Path, top: list[str], merit: Callable[[list[str]], int]) -> tuple[str, int]:
+    """The separator, and the number of lines above the header."""
     found = []
     for separator in SEPARATORS:
         reader, above = csv.reader((f"{line}\n" for line in top), delimiter=separator, skipinitialspace=True), 0
         try:
             for row in reader:
                 names = [name.strip() for name in row]
-                roles = len(columns_by_role(names, reading.columns)) + has_run_columns(names, reading)
-                found.append(((roles, any(names)), separator, above))
+                found.append(((merit(names), any(names)), separator, above))
                 above = reader.line_num
         except csv.Error:  # Under the wrong separator, a long row is one cell that is past the parser's limit.
             continue

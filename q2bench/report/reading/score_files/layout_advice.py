@@ -5,16 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from q2bench.report.reading.score_files.aliases import (
-    ANY_TASK_IN_NAME,
-    LAST_NUMBER,
-    SEED_IN_NAME,
-    TASK_IN_NAME,
-    is_known_task,
-    task_named,
-)
+from q2bench.report.reading.score_files import aliases
+from q2bench.report.reading.score_files.aliases import ANY_TASK_IN_NAME, LAST_NUMBER, SEED_IN_NAME, TASK_IN_NAME
 from q2bench.report.reading.score_files.layout import MAX_FIELDS_IN_A_NAME, Layout
-from q2bench.report.reading.score_files.logged import LoggedRun, Source
+from q2bench.report.reading.score_files.runs import LoggedRun, Source
 
 ONE_FILE_A_RUN = "This looks like a folder with a file for each run."
 FILES_TRIED = 500
@@ -29,7 +23,7 @@ def is_misnamed(source: Source, runs: Sequence[LoggedRun]) -> bool:
     """Whether to take the file's name for the task and its folder for the method would be plainly wrong."""
     given = {role for run in runs for role in run.names}
     stem, folder = source.defaults["task"], source.defaults["method"]
-    no_task = "task" not in given and not is_known_task(stem)
+    no_task = "task" not in given and not aliases.is_known_task(stem)
     if no_task and _TRAINING_LOG.fullmatch(stem):
         return True
     by_folder, seeds = "method" not in given, {run.names.get("seed") for run in runs}
@@ -70,7 +64,9 @@ def advice(files: Sequence[Path]) -> str:
     layout = max(layouts, key=merit, default=None)
     if not layout or not (names := layout.names_in(sample.parts)):
         return 'Say where a path holds the names, as in --layout "{method}/{}_{task}_{seed}/eval.csv".'
-    reading = ", ".join(f"{role} {task_named(names[role])}" for role in ("method", "task", "seed") if role in names)
+    reading = ", ".join(
+        f"{role} {aliases.task_named(names[role])}" for role in ("method", "task", "seed") if role in names
+    )
     shown = "/".join(sample.parts[-len(layout.parts) :])
     return f'Say where a path holds the names, as in --layout "{layout.text}", which reads {shown} as {reading}.'
 

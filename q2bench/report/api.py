@@ -1,0 +1,174 @@
+"""Results in Python: a tidy DataFrame, from it the arrays that rliable takes, and a report's statistics of those."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from q2bench.config import RunKey
+from q2bench.errors import InputError, suggest
+from q2bench.report.reading.curves import SCORE_COLUMNS, Curve, is_further, trained_on
+from q2bench.report.reading.sources import load_suites
+from q2bench.report.reading.suite_results import refuse_mixed_settings
+from q2bench.report.statistics import bootstrap
+from q2bench.report.statistics.bootstrap import MAX_RESAMPLED_SCORES, Estimate
+from q2bench.report.statistics.caveats import caveats
+from q2bench.report.statistics.comparison import Sample, default_step
+from q2bench.report.statistics.differences import differences
+from q2bench.report.statistics.intervals import Intervals
+from q2bench.report.statistics.notes import left_out_in_reading, left_out_of_sample
+from q2bench.suite.departures import run_names
+
+FEWEST_REPS = 100
+
+
+def load_results(
+    path: str | os.PathLike,
+    *more: str | os.PathLike,
+    columns: dict[str, str] | None = None,
+    all_runs: bool = False,
+    layout: str | Sequence[str] = (),
+    run_names: str | None = None,
+    action_repeat: int | Mapping[str, int] = {},
+    decimal: str | None = None,
+    same_step: str | None = None,
+    step: int | None = None,
+) -> pd.DataFrame:
+    """One row for each evaluation in the result folders and score files: what `q2bench report` would read.
+
+    The columns are those of `scores.csv`, then `suite` and the run's `status`. Each keyword is the command's option of
+    that name: `columns` is `--column` as a dict, and `step` serves only score files that have no steps. A warning
+    names what is left out, changed or doubtful.
+    """
+    repeats = action_repeat if isinstance(action_repeat, Mapping) else {"": action_repeat}
+    suites = load_suites(
+        [Path(each).expanduser() for each in (path, *more)],
+        columns or {},
+        [] if step is None else [step],
+        all_runs=all_runs,
+        layouts=[layout] if isinstance(layout, str) else layout,
+        run_names=run_names,
+        decimal=decimal,
+        repeats=[f"{name}={repeat}".removeprefix("=") for name, repeat in repeats.items()],
+        same_step=same_step,
+    )
+    rows = []
+    for suite in suites:
+        refuse_mixed_settings(suite)
+        for file in suite.damaged.values():
+            warnings.warn(f"{file} is damaged, and left out.", stacklevel=2)
+        for note in (*left_out_in_reading(replace(suite, damaged={})), *suite.remarks):
+            warnings.warn(f"{suite.name}: {note}", stacklevel=2)
+        for curve in suite.curves():
+            record = suite.records.get(curve.key._replace(background=trained_on(curve.key.background)))
+            rows += [(*row, suite.name, str(record.status) if record else "external") for row in curve.rows()]
+    return pd.DataFrame(rows, columns=[*SCORE_COLUMNS, "suite", "status"])
+
+
+def score_arrays(
+    results: pd.DataFrame, background: str | None = None, step: int | None = None
+) -> dict[str, np.ndarray]:
+    """Each method's scores (return / 1000) as [runs, tasks], chosen as a report chooses them.
+
+    The tasks are those that all methods share, sorted by name, and the seeds the lowest-numbered. `background` may be
+    left out where there is only one, and `step` defaults to the latest that is comparable.
+    """
+    if results.duplicated([*RunKey._fields, "step"]).any():
+        raise InputError("some runs stand twice in these results. Choose one suite: results[results.suite == NAME].")
+    names = list(results["background"].unique())
+    trained = [name for name in names if not is_further(name)] or names
+    background = trained[0] if background is None and len(trained) == 1 else background
+    if background not in names:
+        raise InputError(f"name one of these results' backgrounds. {suggest(background or '', names)}")
+    runs = results[results["background"] == background].groupby(list(RunKey._fields), sort=False)
+    curves = [Curve.of(RunKey(*key), dict(zip(run["step"], run["return"], strict=True))) for key, run in runs]
+    step = default_step([curves], []) if step is None else int(step)
+    if not (sample := Sample.at(step, curves)):
+        raise InputError(f"the methods share no task that was evaluated at step {step:,} on {background}.")
+    for cause, keys in left_out_of_sample(curves, step, sample).items():
+        warnings.warn(f"Left out at step {step:,} ({cause}): {run_names(keys)}.", stacklevel=2)
+    return {method: sample.scores(method, [step])[0] for method in sample.methods}
+
+
+@dataclass(frozen=True)
+class Compared:
+    summary: pd.DataFrame
+    """`method`, `statistic`, `value`, `low` and `high`, for the four aggregates."""
+    pairs: pd.DataFrame
+    """`method`, `other`, `difference` (the first's IQM less the other's), `low`, `high` and `resolved`."""
+    seeds_needed: pd.Series
+    """For each row of `pairs` that is unresolved, about how many seeds would resolve a difference of its size."""
+    notes: list[str]
+    """Where the intervals may not hold."""
+    intervals: Intervals
+
+
+def compare(arrays: Mapping[str, ArrayLike], intervals: str = Intervals.CORRECTED, reps: int = 2000) -> Compared:
+    """Compare methods as `q2bench report` does, from rliable's dict of each method's scores as [runs, tasks].
+
+    The tasks are the same, in the same order, for every method. The numbers of runs may differ.
+    """
+    if intervals not in list(Intervals):
+        raise InputError(
+            f"intervals={intervals!r}: there is no such kind. {suggest(str(intervals), map(str, Intervals))}"
+        )
+    kind, tables = Intervals(intervals), _tables(arrays)
+    most = MAX_RESAMPLED_SCORES // max(scores.size for scores in tables.values())
+    if not FEWEST_REPS <= reps <= most:
+        raise InputError(f"reps={reps}: give at least {FEWEST_REPS}, and for arrays of this size {most:,} at most.")
+    names = dict(zip(tables, arrays, strict=True))
+    summary = [
+        (names[method], statistic, *map(float, estimate))
+        for method, scores in tables.items()
+        for statistic, estimate in bootstrap.aggregates(scores, reps, kind).items()
+    ]
+    found = differences(tables, reps, kind)
+    by_pair = {(names[x], names[y]): found[x, y] for x, y in combinations(tables, 2)}
+    pairs = [(*pair, *map(float, each.iqm), each.resolved) for pair, each in by_pair.items()]
+    return Compared(
+        pd.DataFrame(summary, columns=["method", "statistic", *Estimate._fields]),
+        pd.DataFrame(pairs, columns=["method", "other", "difference", "low", "high", "resolved"]).astype(
+            {"resolved": bool}
+        ),
+        pd.Series([each.seeds_needed for each in by_pair.values()], dtype=float, name="seeds_needed"),
+        list(caveats(tables, kind)),
+        kind,
+    )
+
+
+def _tables(arrays: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+    if not isinstance(arrays, Mapping) or not arrays:
+        raise InputError("give a dict of each method's scores as [runs, tasks], such as q2bench.score_arrays returns.")
+    tables = {str(method): _table(method, scores) for method, scores in arrays.items()}
+    if len(tables) < len(arrays):
+        raise InputError(f"two of the methods {list(arrays)} have the same name. Rename one.")
+    (first, shape), *others = ((method, scores.shape) for method, scores in tables.items())
+    for method, other in others:
+        if other[1] != shape[1]:
+            raise InputError(
+                f"{first} has the shape {shape} and {method} has {other}. Give [runs, tasks], on the same tasks."
+            )
+    return tables
+
+
+def _table(method: str, scores: ArrayLike) -> np.ndarray:
+    try:
+        table: np.ndarray = np.ma.filled(np.ma.asarray(scores, dtype=float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{method}: its scores are no table of numbers. Give every run a score on each task."
+        ) from error
+    if table.ndim != 2 or not table.size:
+        raise InputError(
+            f"{method}: its scores have the shape {table.shape}. Give [runs, tasks]: scores[:, None] for one task, "
+            "or scores[..., -1] for the end of each curve."
+        )
+    for run, task in np.argwhere(~np.isfinite(table))[:1]:
+        raise InputError(f"{method}: run {run} has {table[run, task]} on task {task}. Leave that run or that task out.")
+    return np.ascontiguousarray(table)

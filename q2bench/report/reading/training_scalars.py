@@ -1,0 +1,30 @@
+"""The scalars of training that a report plots, from the runs' records."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from q2bench.config import RunKey
+from q2bench.report.reading.suite_results import SuiteResults
+from q2bench.results import DamagedRecordError, open_record
+
+Logged = tuple[np.ndarray, np.ndarray]
+"""Steps and values."""
+
+
+def read_scalars(suite: SuiteResults, names: list[str]) -> tuple[dict[str, dict[RunKey, Logged]], list[RunKey]]:
+    """By name, then by run; and the runs in which they are damaged. Whole records would be slow to read, and large."""
+    found: dict[str, dict[RunKey, Logged]] = defaultdict(dict)
+    damaged = []
+    for key, record in suite.records.items():
+        last = record.config["train"]["steps"]  # The file of a run that went further holds more.
+        try:
+            with open_record(suite.files[key]) as file:
+                logged = file.get("train", {})
+                for name, group in ((name, logged[name]) for name in names if name in logged):
+                    steps = group["step"][()]
+                    if count := np.searchsorted(steps, last, side="right"):
+                        found[name][key] = steps[:count], group["value"][()][:count]
+        except DamagedRecordError:
+            damaged.append(key)
+    return found, damaged

@@ -1,0 +1,36 @@
+"""Nothing outside methods/ knows a method's name."""
+
+import ast
+import re
+
+import pytest
+
+from q2bench.methods.looks import ABLATIONS, BASELINE, LOOKS, VERSIONED
+from q2bench.methods.registry import BUILT_INS
+from tests.helpers import ROOT
+
+NAME = re.compile(rf"(?<![a-z0-9])({'|'.join([*LOOKS, *VERSIONED, 'Q²'])})(?![a-z0-9])", re.IGNORECASE)
+
+
+def names_in(source):
+    """Those in its strings. A docstring may give one as an example."""
+    nodes = list(ast.walk(ast.parse(source)))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    strings = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+    return [name for text in strings if isinstance(text, str) for name in NAME.findall(text)]
+
+
+def test_the_search_finds_a_name_in_code_alone():
+    assert names_in('"""Like MICo."""\nx = f"{y}: q2" if z == "SAC" else "q2bench wrapped"') == ["SAC", "q2"]
+
+
+@pytest.mark.parametrize("part", ["report/**/*.py", "clips/*.py", "cli/report.py", "cli/choices.py"])
+def test_no_code_names_a_method(part):
+    found = {path.name: names_in(path.read_text("utf-8")) for path in (ROOT / "q2bench").glob(part)}
+    assert found
+    assert {file: names for file, names in found.items() if names} == {}
+
+
+def test_every_built_in_has_a_look_of_its_own():
+    assert {BASELINE, *ABLATIONS, *ABLATIONS.values()} <= BUILT_INS.keys() <= LOOKS.keys()
+    assert len(set(LOOKS.values())) == len(LOOKS)
