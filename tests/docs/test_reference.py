@@ -40,7 +40,7 @@ OPTIONS_ARE_IN = {
     "run": "running",
     "status": "running#status",
     "doctor": "running#doctor",
-    "report": "reports",
+    "report": "reports#Options",
     "prepare-backgrounds": "backgrounds#Making a clip set",
     "evaluate": "saved-agents#evaluate",
     "embed": "saved-agents#embed",
