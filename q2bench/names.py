@@ -1,4 +1,4 @@
-"""Words: the names that users give, which become folders, CSV cells and labels, and counts in messages."""
+"""Words: the names that users give, which become folders, CSV cells and labels, and amounts in messages."""
 
 import re
 import unicodedata
@@ -37,3 +37,16 @@ def counted(number: int, noun: str) -> str:
 
 def some(names: Sequence[str], shown: int = 8) -> str:
     return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+
+
+def duration(seconds: float) -> str:
+    """As an estimate deserves."""
+    if seconds >= 2 * 86_400:
+        return f"{seconds / 86_400:,.1f} days"
+    if seconds >= 2 * 3600:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.0f} s"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"

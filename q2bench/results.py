@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import h5py
 import numpy as np
 
-from q2bench.config import RunKey, dotted, held_out_hash, last_step_of
+from q2bench.config import RunKey, dotted, held_out_hash
 from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
@@ -33,11 +33,31 @@ TEXT_ATTRIBUTES = ("task", "background", "method", "status", "reason", "config",
 
 
 class Status(StrEnum):
-    RUNNING = "running"
-    INTERRUPTED = "interrupted"
+    """Where a run stands. A record holds one of `RECORDED`. The rest follow from the suite, claims and the queue."""
+
     FINISHED = "finished"
+    RUNNING = "running"
+    QUEUED = "queued"
+    INTERRUPTED = "interrupted"
+    NOT_STARTED = "not started"
     DIVERGED = "diverged"
     FAILED = "failed"
+    NO_SPACE = "stopped by a full disk"
+    OUTDATED = "outdated"
+    """It was not made as the suite now says."""
+    TOO_SHORT = "too short"
+    """Finished at a lower `train.steps`, with no checkpoint to go on from."""
+    TOO_LONG = "too long"
+    """It went past a `train.steps` that has since been lowered, and cannot stand for a run that ended there."""
+    DAMAGED = "damaged"
+    UNREADABLE = "unreadable"
+
+    @property
+    def is_done(self) -> bool:
+        return self in (Status.FINISHED, Status.DIVERGED)
+
+
+RECORDED = (Status.RUNNING, Status.INTERRUPTED, Status.FINISHED, Status.DIVERGED, Status.FAILED)
 
 
 class DamagedRecordError(InputError):
@@ -127,17 +147,6 @@ class Record:
         }
 
 
-class Summary(NamedTuple):
-    """Where a run stands."""
-
-    status: Status
-    step: int
-    last_step: int
-    seconds: float
-    reason: str
-    identity: dict[str, Any]
-
-
 def write_record(record: Record, path: Path) -> None:
     texts = {**record.key._asdict(), "status": str(record.status), "reason": record.reason}
     texts |= {name: json.dumps(getattr(record, name)) for name in ("config", "identity", "provenance")}
@@ -181,23 +190,21 @@ def read_record(path: Path, with_training: bool = False) -> Record:
             **columns(group), background=json.loads(stored["background"]), on_request=bool(stored["on_request"])
         )
 
-    with _opened(path) as (file, attrs):
-        record = Record(
-            key=RunKey(attrs["task"], attrs["background"], attrs["method"], int(attrs["seed"])),
-            config=json.loads(attrs["config"]),
-            identity=json.loads(attrs["identity"]),
-            status=Status(attrs["status"]),
-            step=int(attrs["step"]),
-            provenance=json.loads(attrs["provenance"]),
-            eval=Evaluations(**columns(file["eval"])),
-            eval_on={name: further(group) for name, group in groups("eval_on").items()},
-            train={name: Series(**columns(each)) for name, each in groups("train").items()} if with_training else {},
-            seconds=float(attrs["seconds"]),
-            reason=attrs["reason"],
-            superseded=[(name, further(group[name])) for group in groups("superseded").values() for name in group],
-        )
+    with open_record(path) as file:
+        record = _from_attributes(file, path)
+        record.eval = Evaluations(**columns(file["eval"]))
+        record.eval_on = {name: further(group) for name, group in groups("eval_on").items()}
+        record.superseded = [(name, further(group[name])) for group in groups("superseded").values() for name in group]
+        if with_training:
+            record.train = {name: Series(**columns(each)) for name, each in groups("train").items()}
         _identify_backgrounds(record)
         return record
+
+
+def read_summary(path: Path) -> Record:
+    """Without any scores, which is quicker."""
+    with open_record(path) as file:
+        return _from_attributes(file, path)
 
 
 def _identify_backgrounds(record: Record) -> None:
@@ -222,14 +229,6 @@ def _columns(group: Evaluations | Series) -> dict[str, list[Any]]:
     return {name: values for name, values in vars(group).items() if isinstance(values, list)}
 
 
-def read_summary(path: Path) -> Summary:
-    """From the attributes alone, which is quicker."""
-    with _opened(path) as (_, attrs):
-        last_step, identity = last_step_of(json.loads(attrs["config"])), json.loads(attrs["identity"])
-        status, step, seconds = Status(attrs["status"]), int(attrs["step"]), float(attrs["seconds"])
-        return Summary(status, step, last_step, seconds, attrs["reason"], identity)
-
-
 @contextmanager
 def open_record(path: Path) -> Iterator[h5py.File]:
     """Through a Python file: by its path, HDF5 refuses a file that is open elsewhere, and needs locks."""
@@ -243,18 +242,21 @@ def open_record(path: Path) -> Iterator[h5py.File]:
         raise DamagedRecordError(f"{path} is damaged: {error}") from error
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
-    with open_record(path) as file:
-        stored = file.attrs
-        if (version := stored["format_version"]) > FORMAT_VERSION:
-            raise InputError(f"{path}: a newer Q2Bench wrote this record (format {version}). Upgrade Q2Bench.")
-        names = list(stored)
-        attrs = {"seconds": 0.0, "reason": ""} | {name: stored[name] for name in names}
-        # The checksum is written last. An attribute after it was set on purpose, with h5py or the like.
-        if names[-1] == "text_checksum" and attrs["text_checksum"] != _checksum(attrs):
-            raise ValueError("its text fails its checksum")
-        yield file, attrs
+def _from_attributes(file: h5py.File, path: Path) -> Record:
+    stored = file.attrs
+    if (version := stored["format_version"]) > FORMAT_VERSION:
+        raise InputError(f"{path}: a newer Q2Bench wrote this record (format {version}). Upgrade Q2Bench.")
+    names = list(stored)
+    attrs: dict[str, Any] = {"seconds": 0.0, "reason": ""} | {name: stored[name] for name in names}
+    # The checksum is written last. An attribute after it was set on purpose, with h5py or the like.
+    if names[-1] == "text_checksum" and attrs["text_checksum"] != _checksum(attrs):
+        raise ValueError("its text fails its checksum")
+    if attrs["status"] not in RECORDED:
+        raise ValueError(f"no record has the status '{attrs['status']}'")
+    key = RunKey(attrs["task"], attrs["background"], attrs["method"], int(attrs["seed"]))
+    config, identity, provenance = (json.loads(attrs[name]) for name in ("config", "identity", "provenance"))
+    status, step, seconds = Status(attrs["status"]), int(attrs["step"]), float(attrs["seconds"])
+    return Record(key, config, identity, status, step, provenance, seconds=seconds, reason=attrs["reason"])
 
 
 def _checksum(attrs: dict[str, Any]) -> int:

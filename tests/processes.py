@@ -110,7 +110,7 @@ def wait_for_a_checkpoint(folder):
 
 def standings():
     (suite,) = read_status(Path("results"))
-    return [str(run.standing) for run in suite.runs]
+    return [str(run.status) for run in suite.runs]
 
 
 def is_gone(process):

@@ -1,24 +1,33 @@
-"""`q2bench run`, from a resolved suite to trained runs."""
+"""From a resolved suite to trained runs: all that `q2bench run` does on this machine."""
 
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
-from q2bench.campaign.machine import budget, cards, compiling
+from q2bench.campaign.machine import budget, compiling, gpus
 from q2bench.campaign.machine.allocation import Request, usable_cards
 from q2bench.campaign.machine.tuning import Tuner
 from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, supersede
-from q2bench.campaign.preflight import Preflight, choose_backend
+from q2bench.campaign.preflight import choose_backend, try_out
 from q2bench.campaign.store_suite import store_suite
+from q2bench.campaign.watcher import Watcher
 from q2bench.campaign.workers import scheduler
+from q2bench.campaign.workers.group import ask
 from q2bench.campaign.workers.job import Job
-from q2bench.campaign.workers.run_lock import Claims
 from q2bench.clips.store import clip_set_path, open_clip_set
-from q2bench.config import RunSpec
+from q2bench.config import RunKey, RunSpec
 from q2bench.envs.gl import NO_RENDERING, Backend
-from q2bench.errors import InputError
+from q2bench.envs.scenes import scene_warnings, scenes_of
+from q2bench.errors import Exit, InputError, file_errors, require_linux
+from q2bench.names import counted
+from q2bench.results import Status
+from q2bench.run_lock import Claims
+from q2bench.suite.departures import SCORES_DUE
+from q2bench.suite.folder import SuiteFolder
 from q2bench.suite.resolve import Suite
 from q2bench.training.process import Machine
 
@@ -33,8 +42,16 @@ class Campaign:
     overwrite: bool
 
     @classmethod
-    def plan(cls, suite: Suite, results: Path, backgrounds: Path, overwrite: bool, dry_run: bool) -> "Campaign":
+    def plan(
+        cls,
+        suite: Suite,
+        results: str | Path = "results",
+        backgrounds: str | Path = "backgrounds",
+        overwrite: bool = False,
+        dry_run: bool = False,
+    ) -> "Campaign":
         """Reads, and writes nothing. A dry run does without clip sets that are not there yet."""
+        results, backgrounds = Path(results), Path(backgrounds)
         if results.exists() and not results.is_dir():
             raise InputError(f"--results {results}: this is a file. Give a folder.")
         names = sorted({name for spec in suite.runs for name in spec.clip_set_names})
@@ -61,15 +78,51 @@ class Campaign:
 
     @property
     def to_train(self) -> list[PlannedRun]:
-        return [run for run in self.runs if not run.is_done and (self.overwrite or not run.needs_overwrite)]
+        return [run for run in self.runs if not run.status.is_done and (self.overwrite or not run.needs_overwrite)]
+
+    def train(self, request: Request | None = None, watcher: Watcher | None = None) -> dict[RunKey, Status]:
+        """Train what is left, and return where each run stands. Ctrl-C is raised again once the runs have saved."""
+        require_linux("training")
+        if self.missing_clip_sets:
+            raise InputError("this plan is a dry run's, which lacks clip sets. Plan again without dry_run.")
+        request, watcher = request or Request(), watcher or Watcher()
+        with file_errors("--results", self.folder.parent):
+            slots = self.check_machine(request, watcher.warn) if self.to_train else []
+            if slots and request.check_space:
+                self.check_space(slots)
+            self.set_up(watcher)
+        with nullcontext(threading.Event()) if request.debug else scheduler.stop_on_signals() as stop:
+            return self.train_in(slots, request, watcher, stop)
+
+    def describe(self, watcher: Watcher) -> None:
+        done, total = sum(run.status.is_done for run in self.runs), counted(len(self.runs), "run")
+        watcher.say(f"{self.suite.name}: {total}, {len(self.to_train):,} to train, {done:,} done.")
+        if self.to_supersede:
+            kinds = ", ".join(f"{n} {label}" for label, n in Counter(run.label for run in self.to_supersede).items())
+            watcher.warn(f"Trained anew, with the earlier run kept in {self.folder / '.superseded'}: {kinds}.")
+        if self.blocked:
+            watcher.warn(f"{counted(len(self.blocked), 'run')} can be trained only with --overwrite.")
+        for warning in scene_warnings(scene for run in self.to_train for scene in scenes_of(run.spec)):
+            watcher.warn(warning)
+
+    def scores_due(self) -> dict[str, list[RunKey]]:
+        """For each background that `eval.backgrounds` has gained or changed, the finished runs that lack its score."""
+        due = defaultdict(list)
+        if folders := [run.folder for run in self.runs if run.spec.eval_backgrounds]:
+            found = SuiteFolder(self.folder, folders)
+            finished = {run.view.key for run in found.runs if run.view and run.status == Status.FINISHED}
+            for key, kind, background in found.departures:
+                if kind in SCORES_DUE and key in finished:
+                    due[background].append(key)
+        return due
 
     def choose_backend(self) -> Backend:
         return choose_backend([run.spec for run in self.to_train])
 
-    def preflight(self, backend: Backend) -> cards.Torch:
+    def preflight(self, backend: Backend) -> gpus.Torch:
         """Try each task and each of the user's methods."""
         one_of_each_cell = list({run.spec.key[:3]: run.spec for run in self.to_train}.values())
-        return Preflight(self.suite.path, one_of_each_cell, backend).in_child()
+        return ask(partial(try_out, self.suite.path, one_of_each_cell, backend))
 
     def check_machine(
         self,
@@ -79,6 +132,8 @@ class Campaign:
         measures: bool = True,
     ) -> list[Machine]:
         """Returns a slot for each run that may train at once."""
+        if request.debug:  # A compiled loss stops at no breakpoint.
+            request = replace(request, jobs=1, compiling="on" if request.compiling == "on" else "off")
         backend = self.choose_backend()
         if usable := usable_cards(request, self.preflight(backend), say):
             return Tuner(request, self.suite.runs, usable, backend, say, while_waiting, measures).slots()
@@ -106,18 +161,41 @@ class Campaign:
         for run in self.to_train:
             self._job(run, Machine("cpu", 1, NO_RENDERING)).mark_failed(reason)
 
-    def set_up(self) -> None:
+    def set_up(self, watcher: Watcher | None = None) -> None:
         store_suite(self.suite, self.folder, self.backgrounds, self.clip_hashes)
         supersede(self.to_supersede, self.clip_hashes)
         remove_leftovers(self.runs, self.clip_hashes)
+        if watcher:
+            self.describe(watcher)
+            for run in self.blocked:
+                watcher.say(run.detail, "red")
 
-    def train(
-        self, slots: list[Machine], watcher: scheduler.Watcher, stop: threading.Event, stall_seconds: float
-    ) -> None:
-        scheduler.Scheduler(slots, self._job, watcher, stop, stall_seconds).train(self.to_train)
-
-    def debug(self, machine: Machine, watcher: scheduler.Watcher) -> None:
-        scheduler.run_in_this_process(self.to_train, machine, self._job, watcher)
+    def train_in(
+        self, slots: list[Machine], request: Request, watcher: Watcher, stop: threading.Event
+    ) -> dict[RunKey, Status]:
+        with watcher.following([run.spec for run in self.to_train]):
+            if slots:
+                watcher.describe(slots)
+                if request.debug:
+                    scheduler.run_in_this_process(self.to_train, slots[0], self._job, watcher)
+                else:
+                    scheduler.Scheduler(slots, self._job, watcher, stop, request.stall_seconds).train(self.to_train)
+        endings = watcher.endings()
+        if Status.NO_SPACE in endings.values():
+            remedy = "The records and the last checkpoints are whole. Make room, then run the same command to go on."
+            watcher.say(f"Stopped: the disk or your quota is full at {self.folder}. {remedy}", "red")
+        elif stop.is_set():
+            watcher.say("Stopped. Run the same command to go on.")
+            raise KeyboardInterrupt
+        elif len(endings) < len(self.to_train):
+            remedy = "Nothing is lost: once one works, run the same command."
+            watcher.say(f"Stopped: no GPU is left to train on. {remedy}", "red")
+        return {run.spec.key: run.status for run in self.runs} | endings
 
     def _job(self, run: PlannedRun, machine: Machine) -> Job:
         return Job(run, self.backgrounds, self.clip_hashes, self.machine_for(run.spec, machine))
+
+
+def exit_status(runs: Mapping[RunKey, Status]) -> Exit:
+    """A run that is still running is another command's concern."""
+    return Exit.DONE if all(each.is_done or each == Status.RUNNING for each in runs.values()) else Exit.RUN_FAILED

@@ -14,13 +14,15 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.machine import budget, compiling
 from q2bench.campaign.machine.allocation import growth_bytes, replay_bytes
-from q2bench.campaign.plan import PlannedRun, State
-from q2bench.campaign.workers.group import Crew
+from q2bench.campaign.plan import PlannedRun
+from q2bench.campaign.workers.group import ChildError, WorkerGroup
 from q2bench.clips.store import clip_set_path, open_clip_set
 from q2bench.config import Background, RunSpec
-from q2bench.results import has_checkpoint
+from q2bench.errors import InputError
+from q2bench.results import Status, has_checkpoint
 from q2bench.training import process
 from q2bench.training.process import Machine
 from q2bench.training.schedule import MAX_SIDE_BY_SIDE, evaluation_count
@@ -89,11 +91,11 @@ class Estimator:
     def measure(self) -> None:
         """Every slot has a process. One that is done with its share starts over, so that the load stays the same."""
         parts, samples = list(self._parts.values()), defaultdict(list)
-        with Crew() as crew:
+        with WorkerGroup() as group:
             for number, slot in enumerate(self.slots):
                 share = parts[number % len(parts) :: len(self.slots)]
-                crew.add(partial(_time, share, slot, self._backgrounds, time.monotonic()))
-            for _, (key, figures) in crew.reports():
+                group.add(partial(_time, share, slot, self._backgrounds, time.monotonic()))
+            for _, (key, figures) in group.reports():
                 samples[key].append(figures)
                 if len(samples) == len(parts):
                     break
@@ -109,7 +111,7 @@ class Estimator:
     def run_seconds(self, run: PlannedRun) -> float:
         """What is left of it, without compiling."""
         spec, settings, agent = run.spec, run.spec.settings, self._agent(run.spec)
-        resumes = run.state == State.UNFINISHED and run.record and has_checkpoint(run.folder)
+        resumes = run.status == Status.INTERRUPTED and run.record and has_checkpoint(run.folder)
         done = run.record.step // settings.env.action_repeat if run.record and resumes else -1
         steps = settings.agent_steps - max(0, done)
         seconds = agent["starting"] + steps * self.frame_seconds(spec)
@@ -155,6 +157,18 @@ class Estimator:
         process_bytes = max(figures["memory"] for figures in self._figures.values())
         largest = sorted((run.spec for run in self.runs), key=replay_bytes, reverse=True)
         return COMMAND_BYTES + sum(process_bytes + each for each in map(growth, largest, self.slots))
+
+
+def estimate(campaign: Campaign, slots: list[Machine], warn: Callable[[str], None]) -> Estimate:
+    estimator = Estimator(campaign.to_train, slots, campaign.machine_for, campaign.backgrounds)
+    try:
+        estimator.measure()
+    except ChildError as error:
+        if slots[0].compiling == "off":
+            raise InputError(f"a run failed while it was timed: {error.cause}. --debug shows where.") from error
+        warn(f"Timing the compiled path failed ({error.cause}), so this is for the eager one.")
+        return estimate(campaign, [replace(slot, compiling="off") for slot in slots], warn)
+    return estimator.estimate()
 
 
 def _learning(spec: RunSpec, machine: Machine) -> Learning:

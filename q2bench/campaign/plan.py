@@ -5,45 +5,27 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
-from q2bench.campaign.workers.run_lock import ClaimedError, Claims
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
-from q2bench.results import (
-    CHECKPOINT,
-    RECORD,
-    DamagedRecordError,
-    Record,
-    Status,
-    has_checkpoint,
-    read_record,
-    remove_checkpoint,
-)
+from q2bench.results import CHECKPOINT, RECORD, Record, Status, has_checkpoint, read_record, remove_checkpoint
+from q2bench.run_lock import ClaimedError, Claims
+from q2bench.suite.folder import read_run
 from q2bench.suite.stored import UNKNOWN_CLIPS, difference_from, is_stale
 
 CONFLICTS_SHOWN = 5
-
-
-class State(StrEnum):
-    NEW = "new"
-    UNFINISHED = "unfinished"
-    FINISHED = "finished"
-    DIVERGED = "diverged"
-    TOO_SHORT = "too short"
-    """Finished at a lower `train.steps`, with no checkpoint to go on from."""
-    TOO_LONG = "too long"
-    """It went past a `train.steps` that has since been lowered, and cannot stand for a run that ended there."""
-    DIFFERENT = "different"
-    DAMAGED = "damaged"
+IN_A_PLAN = {Status.NOT_STARTED: "new", Status.INTERRUPTED: "unfinished", Status.OUTDATED: "different"}
+"""What a plan calls them when it is printed."""
 
 
 @dataclass(frozen=True)
 class PlannedRun:
     spec: RunSpec
     suite_folder: Path
-    state: State
+    status: Status
+    """Whatever can go on counts as interrupted."""
     record: Record | None = None
     detail: str = ""
 
@@ -52,12 +34,12 @@ class PlannedRun:
         return self.suite_folder / str(self.spec.key)
 
     @property
-    def is_done(self) -> bool:
-        return self.state in (State.FINISHED, State.DIVERGED)
+    def label(self) -> str:
+        return IN_A_PLAN.get(self.status, self.status)
 
     @property
     def needs_overwrite(self) -> bool:
-        return self.state in (State.TOO_SHORT, State.TOO_LONG, State.DIFFERENT, State.DAMAGED)
+        return self.status in (Status.TOO_SHORT, Status.TOO_LONG, Status.OUTDATED, Status.DAMAGED)
 
     @property
     def claims(self) -> Claims:
@@ -74,36 +56,32 @@ def inspect(
     folder = suite_folder / str(spec.key)
     if not (folder / RECORD).exists():
         if has_checkpoint(folder):
-            return PlannedRun(spec, suite_folder, State.DAMAGED, detail=f"{folder} has a checkpoint but no {RECORD}")
-        return PlannedRun(spec, suite_folder, State.NEW)
-    try:
-        record = read_record(folder / RECORD, with_training)
-    except DamagedRecordError as error:
-        return PlannedRun(spec, suite_folder, State.DAMAGED, detail=str(error))
-
+            return PlannedRun(spec, suite_folder, Status.DAMAGED, detail=f"{folder} has a checkpoint but no {RECORD}")
+        return PlannedRun(spec, suite_folder, Status.NOT_STARTED)
+    found = read_run(folder, partial(read_record, with_training=with_training))
+    if not (record := found.record):
+        return PlannedRun(spec, suite_folder, Status.DAMAGED, detail=found.detail)
     if record.step == 0 and record.status != Status.DIVERGED and not has_checkpoint(folder):
-        return PlannedRun(spec, suite_folder, State.NEW)  # It never trained, so there is nothing to protect.
-
-    if record.key != spec.key:
-        return PlannedRun(spec, suite_folder, State.DIFFERENT, record, f"its {RECORD} is that of {record.key}")
-
+        return PlannedRun(spec, suite_folder, Status.NOT_STARTED)  # It never trained, so there is nothing to protect.
     # A dry run may lack the clip set, and then takes the record's word for it.
-    hashes = {**dict.fromkeys(spec.clip_set_names, UNKNOWN_CLIPS), **clip_hashes}
-    if detail := difference_from(record, spec.identity(hashes), spec.config()):
-        return PlannedRun(spec, suite_folder, State.DIFFERENT, record, detail)
-    last_step = spec.settings.last_step
-    if record.step > last_step and (detail := _why_it_cannot_be_cut(record, spec, hashes)):
-        return PlannedRun(spec, suite_folder, State.TOO_LONG, record, detail)
-    if record.step > last_step or (record.status == Status.FINISHED and record.step == last_step):
-        state = State.FINISHED
-    elif record.status == Status.DIVERGED:
-        state = State.DIVERGED
-    elif record.status == Status.FINISHED and not has_checkpoint(folder):
-        detail = f"it ended at step {record.step:,} without train.keep_checkpoint, so it cannot go on to {last_step:,}"
-        return PlannedRun(spec, suite_folder, State.TOO_SHORT, record, detail)
-    else:
-        state = State.UNFINISHED
-    return PlannedRun(spec, suite_folder, state, record)
+    status, detail = _judge(record, spec, dict.fromkeys(spec.clip_set_names, UNKNOWN_CLIPS) | {**clip_hashes}, folder)
+    return PlannedRun(spec, suite_folder, status, record, detail)
+
+
+def _judge(record: Record, spec: RunSpec, clip_hashes: Mapping[str, str], folder: Path) -> tuple[Status, str]:
+    if record.key != spec.key:
+        return Status.OUTDATED, f"its {RECORD} is that of {record.key}"
+    if detail := difference_from(record, spec.identity(clip_hashes), spec.config()):
+        return Status.OUTDATED, detail
+    if record.step > (last_step := spec.settings.last_step):
+        detail = _why_it_cannot_be_cut(record, spec, clip_hashes)
+        return Status.TOO_LONG if detail else Status.FINISHED, detail
+    if record.status == Status.DIVERGED or (record.status == Status.FINISHED and record.step == last_step):
+        return record.status, ""
+    if record.status == Status.FINISHED and not has_checkpoint(folder):
+        cause = f"it ended at step {record.step:,} without train.keep_checkpoint, so it cannot go on to {last_step:,}"
+        return Status.TOO_SHORT, cause
+    return Status.INTERRUPTED, ""
 
 
 def _why_it_cannot_be_cut(record: Record, spec: RunSpec, clip_hashes: Mapping[str, str]) -> str:
@@ -111,7 +89,7 @@ def _why_it_cannot_be_cut(record: Record, spec: RunSpec, clip_hashes: Mapping[st
     last_step = spec.settings.last_step
     went = f"it went to step {record.step:,}, past the last, {last_step:,}"
     remedy = f"a train.steps of {record.step:,} keeps it, and `report --step` compares at an earlier step"
-    if record.status not in (Status.FINISHED, Status.DIVERGED):
+    if not record.status.is_done:
         return f"{went}, and has not finished; {remedy}"
     if last_step not in record.eval.step:
         return f"{went}, with no evaluation there; {remedy}"
@@ -123,7 +101,7 @@ def _why_it_cannot_be_cut(record: Record, spec: RunSpec, clip_hashes: Mapping[st
 
 
 def refuse_conflicts(runs: list[PlannedRun]) -> None:
-    conflicts = [run for run in runs if run.needs_overwrite and run.state != State.DAMAGED]
+    conflicts = [run for run in runs if run.needs_overwrite and run.status != Status.DAMAGED]
     if not conflicts:
         return
     lines = [f"{run.spec.key}: {run.detail}" for run in conflicts[:CONFLICTS_SHOWN]]
@@ -158,11 +136,11 @@ def remove_leftovers(runs: list[PlannedRun], clip_hashes: Mapping[str, str]) -> 
     """A run that was killed in its last moment is done, and still has its checkpoint."""
 
     def has_leftovers(run: PlannedRun) -> bool:
-        if not run.record or run.record.status not in (Status.FINISHED, Status.DIVERGED):
+        if not run.record or not run.record.status.is_done:
             return False
         return not run.record.config["train"]["keep_checkpoint"] and (run.folder / CHECKPOINT).exists()
 
-    for run in (run for run in runs if run.is_done and has_leftovers(run)):
+    for run in (run for run in runs if run.status.is_done and has_leftovers(run)):
         with suppress(ClaimedError), run.claims.hold(run.spec.key):
             if has_leftovers(inspect(run.spec, run.suite_folder, clip_hashes)):
                 remove_checkpoint(run.folder)

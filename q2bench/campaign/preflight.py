@@ -1,11 +1,9 @@
 """What can only be checked with torch and the simulator loaded, checked once, before any run starts."""
 
 import importlib.util
-from dataclasses import dataclass
 from pathlib import Path
 
-from q2bench.campaign.machine.cards import Torch, look_at_torch
-from q2bench.campaign.workers.process import ask
+from q2bench.campaign.machine.gpus import Torch, look_at_torch
 from q2bench.config import Background, RunSpec
 from q2bench.envs import gl
 from q2bench.errors import InputError, located
@@ -21,33 +19,23 @@ def choose_backend(specs: list[RunSpec]) -> gl.Backend:
     return gl.choose() if renders else gl.NO_RENDERING
 
 
-@dataclass(frozen=True)
-class Preflight:
-    suite_path: Path
-    specs: list[RunSpec]
-    backend: gl.Backend
+def try_out(suite_path: Path, specs: list[RunSpec], backend: gl.Backend) -> Torch:
+    """Observe each task once and try each of the user's methods. In a child, since it loads GL and CUDA."""
+    if any(spec.settings.log.tensorboard for spec in specs) and not importlib.util.find_spec("tensorboard"):
+        raise InputError(f"{suite_path}: log.tensorboard needs TensorBoard. Run: pip install tensorboard")
+    torch = look_at_torch()  # First, since torch complains only once.
+    process.prepare(process.Machine("cpu", 1, backend))
+    from q2bench.agent.contract import check_contract
+    from q2bench.envs.env import Env
 
-    def in_child(self) -> Torch:
-        """`check`, in a process of its own, so that the parent touches neither GL nor CUDA."""
-        return ask(self.check)
-
-    def check(self) -> Torch:
-        """Observe each task once and try each of the user's methods."""
-        if any(spec.settings.log.tensorboard for spec in self.specs) and not importlib.util.find_spec("tensorboard"):
-            raise InputError(f"{self.suite_path}: log.tensorboard needs TensorBoard. Run: pip install tensorboard")
-        torch = look_at_torch()  # First, since torch complains only once.
-        process.prepare(process.Machine("cpu", 1, self.backend))
-        from q2bench.agent.contract import check_contract
-        from q2bench.envs.env import Env
-
-        shapes = {}
-        tried = set()
-        for spec in self.specs:
-            task, config = spec.key.task, spec.settings.env
-            if (task, config) not in shapes:
-                with located(f"{self.suite_path}: {task}"), Env(task, config, CLEAN, {}) as env:
-                    shapes[task, config] = env.reset(seed=0), env.action_dim
-            if spec.code.use not in BUILT_INS and (spec.key.method, config.observation) not in tried:
-                tried.add((spec.key.method, config.observation))
-                check_contract(spec, *shapes[task, config])
-        return torch
+    shapes = {}
+    tried = set()
+    for spec in specs:
+        task, config = spec.key.task, spec.settings.env
+        if (task, config) not in shapes:
+            with located(f"{suite_path}: {task}"), Env(task, config, CLEAN, {}) as env:
+                shapes[task, config] = env.reset(seed=0), env.action_dim
+        if spec.code.use not in BUILT_INS and (spec.key.method, config.observation) not in tried:
+            tried.add((spec.key.method, config.observation))
+            check_contract(spec, *shapes[task, config])
+    return torch

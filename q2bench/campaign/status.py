@@ -1,53 +1,26 @@
 """Where each run of a results folder stands, and how long the rest will take."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from statistics import fmean
 
 from q2bench.campaign.slurm import client
-from q2bench.campaign.workers.run_lock import Claims
-from q2bench.config import RunKey
+from q2bench.config import RunKey, last_step_of
 from q2bench.errors import InputError
-from q2bench.results import (
-    LOG,
-    PLAN,
-    RECORD,
-    Status,
-    UnreachableRecordError,
-    key_of_folder,
-    read_plan,
-    read_record,
-    read_summary,
-)
-from q2bench.suite.departures import Departure, Kind, sentences
-from q2bench.suite.stored import StoredCell, StoredSuite
+from q2bench.files import files_below
+from q2bench.results import LOG, PLAN, Status, key_of_folder
+from q2bench.run_lock import Claims
+from q2bench.suite.departures import Kind, sentences
+from q2bench.suite.folder import LEVELS_BELOW_SUITE, FoundRun, SuiteFolder, runs_by_suite
 
-
-class Standing(StrEnum):
-    FINISHED = "finished"
-    RUNNING = "running"
-    QUEUED = "queued"
-    INTERRUPTED = "interrupted"
-    NOT_STARTED = "not started"
-    DIVERGED = "diverged"
-    FAILED = "failed"
-    OUTDATED = "outdated"
-    """It was not made as the suite now says."""
-    DAMAGED = "damaged"
-    UNREADABLE = "unreadable"
-
-
-NO_MORE_TRAINING = (Standing.FINISHED, Standing.DIVERGED, Standing.DAMAGED, Standing.UNREADABLE)
+NO_MORE_TRAINING = (Status.FINISHED, Status.DIVERGED, Status.DAMAGED, Status.UNREADABLE)
 
 
 @dataclass
 class RunStatus:
     key: RunKey
-    standing: Standing
+    status: Status
     step: int = 0
     last_step: int | None = None
     seconds: float = 0.0
@@ -63,11 +36,11 @@ class SuiteStatus:
 
     @property
     def unfinished(self) -> list[RunStatus]:
-        return [run for run in self.runs if run.standing not in NO_MORE_TRAINING]
+        return [run for run in self.runs if run.status not in NO_MORE_TRAINING]
 
     @property
     def running(self) -> int:
-        return sum(run.standing == Standing.RUNNING for run in self.runs)
+        return sum(run.status == Status.RUNNING for run in self.runs)
 
     @property
     def seconds_left(self) -> float | None:
@@ -83,73 +56,45 @@ def read_status(path: Path, all_runs: bool = False) -> list[SuiteStatus]:
     if not path.is_dir():
         cause = "this is a file" if path.exists() else "there is no such folder"
         raise InputError(f"{path}: {cause}. Give the folder that `q2bench run` wrote to, such as results.")
-    real = path.resolve()
-    for depth, folder in enumerate([path, *real.parents][: len(RunKey._fields) + 1]):
-        if (folder / PLAN).exists():
-            return [_suite_status(folder, real.parts[len(real.parts) - depth :], all_runs)]
-    # A copy may have left the plans behind.
-    plans = sorted(plan.parent for plan in path.glob(f"*/{PLAN}"))
-    folders = plans or [folder for folder in (path, *_subfolders(path)) if any(_keys_on_disk(folder))]
-    if not folders:
+    above = [folder / PLAN for folder in path.resolve().parents[:LEVELS_BELOW_SUITE] if (folder / PLAN).exists()]
+    root = path.resolve() if above else path
+    if not (found := runs_by_suite([*above[:1], *files_below(root)])):
         raise InputError(f"{path} holds no results. Start `q2bench run` first, or give its --results folder.")
-    return [_suite_status(folder, (), all_runs) for folder in folders]
+    return [_suite_status(SuiteFolder(*each, all_runs, glance=True), root) for each in found.items()]
 
 
-def _suite_status(folder: Path, within: tuple[str, ...], all_runs: bool) -> SuiteStatus:
-    notes, planned, stored, queued = [], [], None, {}
+def _suite_status(folder: SuiteFolder, root: Path) -> SuiteStatus:
+    notes, queued = [folder.plan_error] if folder.plan_error else [], {}
     try:
-        stored = None if all_runs else StoredSuite.read(folder)
-        planned = stored.keys if stored else read_plan(folder)
-    except InputError as error:
-        notes.append(str(error))
-    try:
-        queued = client.queued_runs(folder) if client.is_installed() else {}
+        queued = client.queued_runs(folder.path) if client.is_installed() else {}
     except InputError as error:
         notes.append(f"Slurm's queue is not shown. {error}")
-    owner_of = Claims(folder).owners()
-    keys = list(dict.fromkeys([*planned, *_keys_on_disk(folder)]))
-    keys = [key for key in keys if tuple(str(key).split("/")[: len(within)]) == within]
-    if stored:
-        notes += sentences((Departure(key, Kind.TAKEN_OUT) for key in keys if not stored.has(key)), planned)
-        keys = list(filter(stored.has, keys))
-    cells = stored.cells if stored else {}
-    runs = [_run_status(folder, key, cells.get(key[:3]), owner_of(key), queued.get(key)) for key in keys]
-    _estimate(runs)
-    return SuiteStatus(folder, runs, notes)
+    notes += sentences((each for each in folder.departures if each.kind == Kind.TAKEN_OUT), folder.planned)
+    planned = (key for key in folder.planned if (folder.path / str(key)).is_relative_to(root))
+    by_key = {key: RunStatus(key, Status.NOT_STARTED) for key in planned}
+    by_key |= {key: _as_recorded(key, run) for run in folder.runs if (key := key_of_folder(run.folder))}
+    suite, owner_of = SuiteStatus(folder.path, list(by_key.values()), notes), Claims(folder.path).owners()
+    for run in suite.unfinished:
+        job = queued.get(run.key)
+        if host := owner_of(run.key):
+            run.status, run.detail = Status.RUNNING, f"on {host}" + (f", job {job.job}" if job else "")
+        elif job and run.status != Status.FAILED:
+            run.status, run.detail = Status.QUEUED, f"job {job.job}"
+    _estimate(suite.runs)
+    return suite
 
 
-def _run_status(
-    folder: Path, key: RunKey, cell: StoredCell | None, host: str | None, job: client.Queued | None
-) -> RunStatus:
-    run, record = RunStatus(key, Standing.NOT_STARTED), folder / str(key) / RECORD
-    if record.exists():
-        try:
-            run = _recorded_status(key, record, cell)
-        except InputError as error:
-            standing = Standing.UNREADABLE if isinstance(error, UnreachableRecordError) else Standing.DAMAGED
-            return RunStatus(key, standing, detail=str(error))
-    if run.standing == Standing.FAILED and record.with_name(LOG).exists():
-        run.detail = f"{run.detail} (see {record.with_name(LOG)})".lstrip()
-    if run.standing not in NO_MORE_TRAINING:
-        if host:
-            run.standing, run.detail = Standing.RUNNING, f"on {host}" + (f", job {job.job}" if job else "")
-        elif job and run.standing != Standing.FAILED:
-            run.standing, run.detail = Standing.QUEUED, f"job {job.job}"
-    return run
-
-
-def _recorded_status(key: RunKey, file: Path, cell: StoredCell | None) -> RunStatus:
-    status, step, last_step, seconds, reason, identity = read_summary(file)
-    if cell:
-        is_in_doubt = identity != cell.identity or step > cell.last_step
-        if is_in_doubt and (objection := cell.objection(read_record(file))):
-            return RunStatus(key, Standing.OUTDATED, detail=objection)
-        status, last_step = cell.status_of(status, step), cell.last_step
-        if status == Status.FINISHED and step > last_step:
-            step, seconds, reason = last_step, seconds * last_step / step, f"it went on to step {step:,}"
+def _as_recorded(key: RunKey, found: FoundRun) -> RunStatus:
+    if not (found.record and found.view):
+        return RunStatus(key, found.status, detail=found.detail)
+    step, seconds, last_step = found.record.step, found.record.seconds, last_step_of(found.view.config)
     # A killed run's record still says that it is running. Only a claim shows that it is.
-    standing = Standing.INTERRUPTED if status == Status.RUNNING else Standing(status)
-    return RunStatus(key, standing, step, last_step, seconds, detail=reason)
+    status, detail = Status.INTERRUPTED if found.status == Status.RUNNING else found.status, found.detail
+    if status == Status.FINISHED and step > last_step:
+        step, seconds, detail = last_step, seconds * last_step / step, f"it went on to step {step:,}"
+    if status == Status.FAILED and (found.folder / LOG).exists():
+        detail = f"{detail} (see {found.folder / LOG})".lstrip()
+    return RunStatus(key, status, step, last_step, seconds, detail=detail)
 
 
 def _estimate(runs: list[RunStatus]) -> None:
@@ -160,23 +105,14 @@ def _estimate(runs: list[RunStatus]) -> None:
 
     lengths: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for run in runs:
-        if run.step and run.last_step and run.seconds and run.standing != Standing.DIVERGED:
+        if run.step and run.last_step and run.seconds and run.status != Status.DIVERGED:
             length = run.seconds * run.last_step / run.step
             run.seconds_left = max(0, length - run.seconds)
             for kind in kinds(run.key):
                 lengths[kind].append(length)
     means = {kind: fmean(found) for kind, found in lengths.items()}
     for run in runs:
-        if run.standing in NO_MORE_TRAINING:
+        if run.status in NO_MORE_TRAINING:
             run.seconds_left = None
         elif run.seconds_left is None:
             run.seconds_left = next((means[kind] for kind in kinds(run.key) if kind in means), None)
-
-
-def _keys_on_disk(folder: Path) -> Iterator[RunKey]:
-    for task in _subfolders(folder):
-        yield from filter(None, (key_of_folder(file.parent) for file in sorted(task.glob(f"*/*/seed-*/{RECORD}"))))
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(Path(entry) for entry in os.scandir(folder) if entry.is_dir() and not entry.name.startswith("."))

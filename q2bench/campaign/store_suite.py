@@ -1,20 +1,18 @@
 """Storing a resolved suite, and its users' method files, beside its results."""
 
 import json
-import random
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from q2bench.campaign.workers.run_lock import ClaimedError, Claims
 from q2bench.clips.store import open_clip_set
 from q2bench.config import Cell, RunSpec, Settings, dotted
 from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
-from q2bench.results import PLAN, RECORD, DamagedPlanError, DamagedRecordError, method_folder, read_record
+from q2bench.results import PLAN, DamagedPlanError, method_folder
+from q2bench.run_lock import Claims
+from q2bench.suite.folder import read_run
 from q2bench.suite.resolve import Resolver, Suite
 from q2bench.suite.stored import UNKNOWN_CLIPS, StoredCell, StoredSuite
 
@@ -24,7 +22,8 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
     resolver = suite.resolver
     assert resolver, "only a whole suite is stored"
     chosen = {spec.key[:3]: spec for spec in suite.runs}
-    with _holding_the_plan(folder):
+    # Commands that start together take turns, or one would undo the other's `--set`.
+    with Claims(folder).hold_in_turn(PLAN):
         try:
             earlier = StoredSuite.read(folder)
         except DamagedPlanError:
@@ -55,13 +54,6 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
         StoredSuite(suite.all_keys, cells, resolver.grid.backgrounds, hashes).write(folder)
 
 
-def store_clip_hashes(folder: Path, clip_hashes: Mapping[str, str]) -> None:
-    """Let the stored suite's names for these clip sets mean these clips."""
-    with _holding_the_plan(folder):
-        if stored := StoredSuite.read(folder):
-            replace(stored, clip_hashes={**stored.clip_hashes, **clip_hashes}).write(folder)
-
-
 def _as_before(cell: Cell, resolver: Resolver, earlier: StoredSuite | None, folder: Path) -> tuple[RunSpec, list[str]]:
     """A cell that `--only` leaves out, with its options."""
     with suppress(InputError):  # The suite may have changed so that they no longer fit.
@@ -74,13 +66,12 @@ def _as_before(cell: Cell, resolver: Resolver, earlier: StoredSuite | None, fold
 
 def _options_in_records(spec: RunSpec, folder: Path) -> list[str] | None:
     """The `--set` that would explain a cell's records, from a release that stored none. None, if it has no record."""
-    for file in sorted((folder / str(spec.key)).parent.glob(f"*/{RECORD}")):
-        with suppress(DamagedRecordError):
-            then, now = dotted(read_record(file).config), dotted(spec.config())
-            settable = (key for key in then if key.partition(".")[0] in (*Settings.model_fields, "params"))
-            return [
-                f"{key}={json.dumps(then[key], ensure_ascii=False)}" for key in settable if then[key] != now.get(key)
-            ]
+    for run in map(read_run, sorted((folder / str(spec.key)).parent.glob("seed-*"))):
+        if run.record:
+            then, now = dotted(run.record.config), dotted(spec.config())
+            changed = (key for key in then if then[key] != now.get(key))
+            settable = (key for key in changed if key.partition(".")[0] in (*Settings.model_fields, "params"))
+            return [f"{key}={json.dumps(then[key], ensure_ascii=False)}" for key in settable]
     return None
 
 
@@ -90,15 +81,3 @@ def _hash_of(name: str, backgrounds: Path, earlier: StoredSuite | None) -> str:
         return open_clip_set(backgrounds, name).hash
     except InputError:
         return earlier.clip_hashes.get(name, UNKNOWN_CLIPS) if earlier else UNKNOWN_CLIPS
-
-
-@contextmanager
-def _holding_the_plan(folder: Path) -> Iterator[None]:
-    """Commands that start together take turns, or one would undo the other's `--set`."""
-    with ExitStack() as stack:
-        while True:
-            with suppress(ClaimedError):
-                stack.enter_context(Claims(folder).hold(PLAN))
-                break
-            time.sleep(random.uniform(0.01, 0.2))
-        yield

@@ -5,17 +5,16 @@ from typing import Annotated
 
 import typer
 
-from q2bench.cli import agents, backgrounds, doctor, report, run, status
-from q2bench.cli.console import Exit
-from q2bench.errors import InputError
+from q2bench.cli import backgrounds, doctor, report, run, saved_agents, status
+from q2bench.errors import Exit, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(backgrounds.prepare_backgrounds)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(report.report)
-app.command()(agents.evaluate)
-app.command()(agents.embed)
+app.command()(saved_agents.evaluate)
+app.command()(saved_agents.embed)
 app.command()(doctor.doctor)
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from q2bench.cli.console import console, file_errors, say
+from q2bench.cli.console import console, say
+from q2bench.errors import file_errors
 from q2bench.names import HELD_OUT, counted
 
 if TYPE_CHECKING:
@@ -42,18 +43,8 @@ def prepare_backgrounds(
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with bar, file_errors("--out", out):
         task = bar.add_task("Decoding", total=None)
-        prepared = prepare_clip_set(
-            videos,
-            out,
-            name,
-            size,
-            max_clips,
-            max_frames,
-            held_out,
-            annotations,
-            label,
-            lambda done, total: bar.update(task, completed=done, total=total),
-        )
+        options = name, size, max_clips, max_frames, held_out, annotations, label
+        prepared = prepare_clip_set(videos, out, *options, lambda n, total: bar.update(task, completed=n, total=total))
     _describe(prepared)
 
 

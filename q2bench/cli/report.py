@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, method_named, selected
-from q2bench.cli.console import console, file_errors, say
-from q2bench.errors import InputError, located
+from q2bench.cli.console import console, say
+from q2bench.errors import InputError, file_errors, located
 from q2bench.methods.looks import BASELINE
 from q2bench.names import check_name
 from q2bench.report.statistics.intervals import Intervals

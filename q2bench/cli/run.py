@@ -2,98 +2,72 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from shlex import join, quote
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from q2bench.campaign.workers.process import STALL_SECONDS
-from q2bench.cli.console import file_errors, print_columns, require_linux, say, warn
-from q2bench.errors import InputError
+from q2bench.cli.console import console, print_columns, say, warn
+from q2bench.errors import Exit, InputError, file_errors, require_linux
+from q2bench.names import counted
 
 if TYPE_CHECKING:
     from q2bench.campaign.campaign import Campaign
+    from q2bench.campaign.slurm.submission import Submission
 
-WHAT, WHERE = "What to run", "Where to run it"
+What, Where = (partial(Option, rich_help_panel=title) for title in ("What to run", "Where to run it"))
 
 
 def run(
     suite: Annotated[str, Argument(metavar="SUITE", help="A suite's YAML file, or a shipped suite's name.")],
     only: Annotated[
-        list[str] | None,
-        Option(metavar="KEY=VALUE", help="Keep a task, background, method or seed. Repeatable.", rich_help_panel=WHAT),
+        list[str] | None, What(metavar="KEY=VALUE", help="Keep a task, background, method or seed. Repeatable.")
     ] = None,
     settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Such as train.steps=1e5. Repeatable.", rich_help_panel=WHAT),
+        list[str] | None, What("--set", metavar="KEY=VALUE", help="Such as train.steps=1e5. Repeatable.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and stop.", rich_help_panel=WHAT)] = False,
-    estimate: Annotated[
-        bool, Option("--estimate", help="Time the runs for a moment, and say what is left.", rich_help_panel=WHAT)
-    ] = False,
-    as_json: Annotated[
-        bool, Option("--json", help="With --dry-run: each run's config. With --estimate: that.", rich_help_panel=WHAT)
-    ] = False,
+    dry_run: Annotated[bool, What("--dry-run", help="Print the plan and stop.")] = False,
+    estimate: Annotated[bool, What("--estimate", help="Time the runs for a moment, and say what is left.")] = False,
+    as_json: Annotated[bool, What("--json", help="With --dry-run: each run's config. With --estimate: that.")] = False,
     overwrite: Annotated[
-        bool,
-        Option(
-            "--overwrite",
-            help="Replace runs made with other settings; keep them in .superseded/.",
-            rich_help_panel=WHAT,
-        ),
+        bool, What("--overwrite", help="Replace runs made with other settings; keep them in .superseded/.")
     ] = False,
-    debug: Annotated[
-        bool, Option("--debug", help="Train in this process, so that breakpoints work.", rich_help_panel=WHAT)
-    ] = False,
-    results: Annotated[Path, Option(metavar="DIR", help="Where results go.", rich_help_panel=WHERE)] = Path("results"),
-    backgrounds: Annotated[Path, Option(metavar="DIR", help="Where the clip sets are.", rich_help_panel=WHERE)] = Path(
-        "backgrounds"
-    ),
-    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:0,1.", rich_help_panel=WHERE)] = "auto",
-    jobs: Annotated[str, Option(help="Runs at once, in all: auto or a number.", rich_help_panel=WHERE)] = "auto",
-    threads: Annotated[
-        int | None, Option(min=1, max=1024, help="Threads for each run.", show_default="auto", rich_help_panel=WHERE)
-    ] = None,
-    compiling: Annotated[
-        str, Option("--compile", help="auto, on or off. auto compiles where that pays.", rich_help_panel=WHERE)
-    ] = "auto",
-    cuda_graphs: Annotated[
-        bool | None, Option(help="--compile on, for GPUs alone; or --compile off.", rich_help_panel=WHERE)
-    ] = None,
+    debug: Annotated[bool, What("--debug", help="Train in this process, so that breakpoints work.")] = False,
+    results: Annotated[Path, Where(metavar="DIR", help="Where results go.")] = Path("results"),
+    backgrounds: Annotated[Path, Where(metavar="DIR", help="Where the clip sets are.")] = Path("backgrounds"),
+    device: Annotated[str, Where(help="auto, cpu, cuda or cuda:0,1.")] = "auto",
+    jobs: Annotated[str, Where(help="Runs at once, in all: auto or a number.")] = "auto",
+    threads: Annotated[int | None, Where(min=1, max=1024, help="Threads for each run.", show_default="auto")] = None,
+    compiling: Annotated[str, Where("--compile", help="auto, on or off. auto compiles where that pays.")] = "auto",
+    cuda_graphs: Annotated[bool | None, Where(help="--compile on, for GPUs alone; or --compile off.")] = None,
     stall_seconds: Annotated[
-        int, Option(min=1, metavar="N", help="A run that is silent this long is restarted.", rich_help_panel=WHERE)
+        int, Where(min=1, metavar="N", help="A run that is silent this long is restarted.")
     ] = STALL_SECONDS,
     no_space_check: Annotated[
-        bool, Option("--no-space-check", help="Train even if memory or disk seem too small.", rich_help_panel=WHERE)
+        bool, Where("--no-space-check", help="Train even if memory or disk seem too small.")
     ] = False,
-    slurm: Annotated[
-        Path | None, Option(metavar="FILE", help="Submit to Slurm, as this cluster file says.", rich_help_panel=WHERE)
-    ] = None,
+    slurm: Annotated[Path | None, Where(metavar="FILE", help="Submit to Slurm, as this cluster file says.")] = None,
 ) -> None:
     """Train every run of a suite that is not finished. After an interruption, the same command goes on."""
     if estimate or not dry_run:
         require_linux("training")
-    from q2bench.campaign.campaign import Campaign
+    from q2bench.campaign.campaign import Campaign, exit_status
     from q2bench.campaign.machine.allocation import Request
-    from q2bench.campaign.slurm.cluster_file import read_cluster
-    from q2bench.cli import slurm as on_cluster
-    from q2bench.cli import training
+    from q2bench.campaign.slurm.submission import Submission
+    from q2bench.cli.estimate import print_estimate
+    from q2bench.cli.progress import Lines, LiveTable
     from q2bench.suite.resolve import load_suite
 
     if as_json and not (dry_run or estimate):
         raise InputError("--json prints the plan or the estimate. Add --dry-run or --estimate.")
     if estimate and slurm:
         raise InputError("--estimate times this machine. Leave --slurm out, and run it on one of the cluster's nodes.")
-    request = Request.parse(device, "1" if debug else jobs, threads, cuda_graphs, compiling)
-    if debug and request.compiling == "auto":
-        request = replace(request, compiling="off")  # A compiled loss stops at no breakpoint.
-    cluster = None
-    if slurm:
-        if debug or request.jobs or request.gpus:
-            raise InputError("--slurm goes without --debug, --jobs and numbered GPUs. Set runs_per_gpu in its file.")
-        with file_errors("--slurm", slurm):
-            cluster = read_cluster(slurm)
+    request = Request.parse(device, jobs, threads, cuda_graphs, compiling)
+    request = replace(request, debug=debug, stall_seconds=stall_seconds, check_space=not no_space_check)
     with file_errors("suite", Path(suite)):
         resolved = load_suite(suite, settings or [], only or [])
     if as_json and not estimate:
@@ -101,36 +75,46 @@ def run(
         return
     with file_errors("--results", results):
         campaign = Campaign.plan(resolved, results, backgrounds, overwrite, dry_run or estimate)
+    submission = Submission(campaign, slurm, request) if slurm else None
     if estimate:
-        from q2bench.cli.estimate import print_estimate
-
         print_estimate(campaign, request, as_json)
-        return
-    if dry_run:
-        _print_plan(campaign)
-        if cluster:
-            on_cluster.describe(campaign, cluster, request)
-        return
-    with file_errors("--results", results):
-        if slurm and cluster:
-            raise typer.Exit(on_cluster.submit(campaign, cluster, slurm, request, stall_seconds, not no_space_check))
-        slots = campaign.check_machine(request, warn) if campaign.to_train else []
-        if slots and not no_space_check:
-            campaign.check_space(slots)
-        training.set_up(campaign)
-    raise typer.Exit(training.train_here(campaign, slots, debug, stall_seconds))
+    elif dry_run:
+        _print_plan(campaign, submission)
+    elif submission:
+        submission.submit(Lines())
+        _print_next(campaign, "status" if campaign.to_train else "report")
+        raise typer.Exit(Exit.RUN_FAILED if campaign.blocked else Exit.DONE)
+    else:
+        runs = campaign.train(request, LiveTable() if console.is_interactive and not debug else Lines())
+        _print_next(campaign, "report")
+        raise typer.Exit(exit_status(runs))
 
 
-def _print_plan(campaign: "Campaign") -> None:
-    from q2bench.cli.training import print_totals
+def _print_plan(campaign: "Campaign", submission: "Submission | None") -> None:
+    from q2bench.campaign.slurm.client import is_installed
+    from q2bench.cli.progress import Lines
 
     rows = [("task", "background", "method", "seed", "steps", "state")]
     for run in campaign.runs:
-        state = f"{run.state}: {run.detail}" if run.detail else run.state
+        state = f"{run.label}: {run.detail}" if run.detail else run.label
         rows.append((*run.spec.key[:3], str(run.spec.key.seed), f"{run.spec.settings.train.steps:,}", state))
     print_columns(rows)
-    print_totals(campaign)
+    campaign.describe(Lines())
     for name in campaign.missing_clip_sets:
-        say(f"Before training, make the clip set '{name}' with `q2bench prepare-backgrounds`.", "yellow")
+        warn(f"Before training, make the clip set '{name}' with `q2bench prepare-backgrounds`.")
     if campaign.to_train:
         say("For the hours, memory and disk that they will take here, give --estimate in place of --dry-run.")
+    if submission and is_installed() and not campaign.missing_clip_sets:
+        jobs, _ = submission.jobs()
+        say(f"Slurm would get {counted(len(jobs), 'job')} for {counted(sum(map(len, jobs)), 'run')}.")
+
+
+def _print_next(campaign: "Campaign", command: str) -> None:
+    from q2bench.suite.departures import run_names
+
+    for background, keys in (due := campaign.scores_due()).items():
+        warn(f"No current score on {background} for {counted(len(keys), 'finished run')}: {run_names(keys)}.")
+    if due:
+        clips = ["--backgrounds", str(campaign.backgrounds)] if campaign.backgrounds != Path("backgrounds") else []
+        warn(f"Score their saved agents with: {join(['q2bench', 'evaluate', str(campaign.folder), *clips])}")
+    say(f"Next: q2bench {command} {quote(str(campaign.folder))}")

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from q2bench.cli.choices import AllRuns
-from q2bench.cli.console import duration, file_errors, print_columns, say
-from q2bench.names import counted
+from q2bench.cli.console import print_columns, say
+from q2bench.errors import file_errors
+from q2bench.names import counted, duration
 
 if TYPE_CHECKING:
     from q2bench.campaign.status import RunStatus, SuiteStatus
@@ -43,13 +44,13 @@ def status(
 
 
 def _print(suite: "SuiteStatus", every_run: bool) -> None:
-    from q2bench.campaign.status import Standing
+    from q2bench.results import Status
 
-    counts = Counter(run.standing for run in suite.runs)
+    counts = Counter(run.status for run in suite.runs)
     rows, left_out = [("run", "state", "step", "left", "")], 0
-    for standing in Standing:
-        runs = [run for run in suite.runs if run.standing == standing]
-        is_plain = standing in (Standing.FINISHED, Standing.QUEUED, Standing.NOT_STARTED)
+    for status in Status:
+        runs = [run for run in suite.runs if run.status == status]
+        is_plain = status in (Status.FINISHED, Status.QUEUED, Status.NOT_STARTED)
         shown = runs if every_run else runs[: 0 if is_plain else LISTED]
         rows += map(_row, shown)
         left_out += 0 if is_plain else len(runs) - len(shown)
@@ -59,7 +60,7 @@ def _print(suite: "SuiteStatus", every_run: bool) -> None:
         say(f"--all lists {left_out:,} more like these.")
     for note in suite.notes:
         say(note, "yellow")
-    kinds = "".join(f", {counts[standing]:,} {standing}" for standing in Standing if counts[standing])
+    kinds = "".join(f", {counts[status]:,} {status}" for status in Status if counts[status])
     say(f"{suite.folder.resolve().name}: {counted(len(suite.runs), 'run')}{kinds}.", "bold")
     if not suite.unfinished:
         return
@@ -68,17 +69,17 @@ def _print(suite: "SuiteStatus", every_run: bool) -> None:
     else:
         pace = f"{suite.running} at once" if suite.running else "one at a time"
         say(f"Time left: about {duration(suite.seconds_left)}, {pace}.")
-    if not (counts[Standing.RUNNING] or counts[Standing.QUEUED]):
-        anew = " With --overwrite it trains the outdated runs anew." if counts[Standing.OUTDATED] else ""
+    if not (counts[Status.RUNNING] or counts[Status.QUEUED]):
+        anew = " With --overwrite it trains the outdated runs anew." if counts[Status.OUTDATED] else ""
         say(f"Nothing is training. The same `q2bench run` goes on.{anew}", "yellow")
 
 
 def _row(run: "RunStatus") -> tuple[str, str, str, str, str]:
     step = f"{run.step:,}/{run.last_step:,}" if run.last_step else ""
     left = "" if run.seconds_left is None else duration(run.seconds_left)
-    return str(run.key), run.standing, step, left, " ".join(run.detail.split())
+    return str(run.key), run.status, step, left, " ".join(run.detail.split())
 
 
 def _as_json(suite: "SuiteStatus", run: "RunStatus") -> dict[str, object]:
     figures = {name: getattr(run, name) for name in ("step", "last_step", "seconds", "seconds_left", "detail")}
-    return {"suite": suite.folder.resolve().name, **run.key._asdict(), "state": run.standing, **figures}
+    return {"suite": suite.folder.resolve().name, **run.key._asdict(), "state": run.status, **figures}

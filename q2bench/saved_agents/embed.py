@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,6 +14,9 @@ from torch import Tensor
 from q2bench.agent.agent import Agent
 from q2bench.clips.store import ClipSet
 from q2bench.envs.env import Env
+from q2bench.files import written_aside
+from q2bench.report.drawing.embeddings import draw_embeddings
+from q2bench.report.escaping import as_csv, slugs
 from q2bench.saved_agents.embed_plan import Lineup
 from q2bench.saved_agents.finished_runs import SavedRun
 from q2bench.saved_agents.loading import load_agent
@@ -82,6 +86,31 @@ def projected(latents: np.ndarray) -> np.ndarray:
         from umap import UMAP
 
         return UMAP(n_neighbors=NEIGHBOURS, random_state=0, n_jobs=1).fit_transform(latents)
+
+
+def write_embedding(lineup: Lineup, embedding: Embedding, labels: dict[str, str], folder: Path) -> Path:
+    """The figure and its tables. Returns the figure's path."""
+    panels, points, factors = {}, [], []
+    for run in lineup.runs:
+        method, is_whole = run.key.method, lineup.loads_method_of(run)
+        places, factor = projected(embedding.latents[method]), embedding.denoising[method]
+        footnotes = [f"Denoising factor {factor:.2f}"] * (not math.isnan(factor))
+        panels[labels[method]] = places, "\n".join(footnotes + ["Before its final map"] * (not is_whole))
+        rows = zip(embedding.players, places.tolist(), embedding.values.tolist(), strict=True)
+        points += [(method, number, player, *place, value) for number, (player, place, value) in enumerate(rows)]
+        distractor = lineup.distractor.name if lineup.distractor else ""
+        factors.append((method, run.key.seed, distractor, factor, "final" if is_whole else "before its final map"))
+    judge = lineup.judge.key.method
+    figure = draw_embeddings(panels, embedding.values, labels.get(judge, judge))
+    files = {f".{suffix}": content for suffix, content in figure.items()} | {
+        ".csv": as_csv(["method", "observation", "played_by", "x", "y", "value"], points),
+        "-denoising.csv": as_csv(["method", "seed", "distractor", "denoising_factor", "latent"], factors),
+    }
+    (name,) = slugs(["-".join(lineup.runs[0].key[:2])]).values()
+    for ending, content in files.items():
+        with written_aside(folder / f"{name}{ending}") as draft:
+            draft.write_bytes(content)
+    return folder / f"{name}.png"
 
 
 def _value(agent: Agent) -> Callable[[Tensor], Tensor]:

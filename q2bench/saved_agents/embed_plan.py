@@ -85,7 +85,7 @@ def _judge(peer: SavedRun, candidates: Sequence[SavedRun], value_from: str | Non
         methods = list(dict.fromkeys(run.key.method for run in runs))
         runs = [run for run in runs if fold(run.key.method) == fold(value_from)]
         if not runs and Path(value_from).is_dir():
-            runs = [run for run in find_runs(Path(value_from))[0] if run.has_agent and run.key.task == peer.key.task]
+            runs = [run for run in find_runs(Path(value_from)).runs if run.has_agent and run.key.task == peer.key.task]
         if not runs:
             raise InputError(
                 f"--value-from {value_from}: this is neither a method with a finished run beside {peer.key}, nor the "

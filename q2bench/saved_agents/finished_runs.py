@@ -1,12 +1,11 @@
 """Finding finished runs, and what their records say about how to play them again. Nothing here loads torch."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -16,9 +15,11 @@ from q2bench.envs import gl
 from q2bench.errors import InputError
 from q2bench.files import files_below
 from q2bench.methods.registry import BUILT_INS, on_this_backbone
-from q2bench.names import HELD_OUT
-from q2bench.results import AGENT, RECORD, DamagedRecordError, Record, Status, read_record
+from q2bench.names import HELD_OUT, counted
+from q2bench.results import AGENT, RECORD, Record, Status
 from q2bench.suite.backgrounds import background_named
+from q2bench.suite.departures import ABOUT_SCORES, Kind, run_names, sentences
+from q2bench.suite.folder import LEVELS_BELOW_SUITE, SuiteFolder, runs_by_suite
 from q2bench.suite.stored import StoredSuite
 from q2bench.tasks import TASKS
 from q2bench.training import process
@@ -39,7 +40,7 @@ class SavedRun:
 
     @property
     def suite_folder(self) -> Path:
-        return self.folder.parents[len(RunKey._fields) - 1]
+        return self.folder.parents[LEVELS_BELOW_SUITE - 1]
 
     @property
     def has_agent(self) -> bool:
@@ -76,21 +77,43 @@ class SavedRun:
         raise InputError(f"{self.suite_folder}: the code of {self.key.method} is not in methods/{version[:12]}/.")
 
 
-def find_runs(path: Path) -> tuple[list[SavedRun], list[str]]:
-    """The runs at or below `path`, and what is wrong with those that cannot be read."""
-    files = [
-        file for file in files_below(path.resolve()) if file.name == RECORD and len(file.parents) > len(RunKey._fields)
-    ]
-    if not files:
+class Found(NamedTuple):
+    runs: list[SavedRun]
+    damaged: list[str]
+    """What is wrong with those that cannot be read."""
+    folders: list[SuiteFolder]
+
+    def keys(self) -> list[RunKey]:
+        """Also of those that are left out."""
+        return [run.key for run in self.runs] + [each.key for folder in self.folders for each in folder.departures]
+
+    def left_out(self, wanted: Callable[[RunKey], bool]) -> Iterator[str]:
+        for folder in self.folders:
+            parted = (each for each in folder.departures if wanted(each.key) and each.kind not in ABOUT_SCORES)
+            late = (each._replace(kind=Kind.LATER_AGENT) if each.kind == Kind.CUT else each for each in parted)
+            yield from sentences(late, folder.planned)
+        agentless = defaultdict(list)
+        for run in (run for run in self.runs if wanted(run.key) and not run.has_agent):
+            agentless[run.record.status].append(run.key)
+        for status, keys in agentless.items():
+            yield f"Passed over, with no final agent: {counted(len(keys), 'run')}, {status} ({run_names(keys)})."
+
+
+def find_runs(path: Path, all_runs: bool = True) -> Found:
+    """The runs at or below `path`. Without `all_runs`, only those whose agents are of their suites as they are now."""
+    found = runs_by_suite(files_below(path.resolve()))
+    if not (folders := [SuiteFolder(suite, runs, all_runs) for suite, runs in found.items() if runs]):
         cause = f"it holds no {RECORD}" if path.is_dir() else "there is no such folder"
         raise InputError(f"{path}: {cause}. Give the folder that `q2bench run` wrote to, or one inside it.")
-    runs, damaged = [], []
-    for file in files:
-        try:
-            runs.append(SavedRun(file.parent, read_record(file)))
-        except DamagedRecordError as error:
-            damaged.append(str(error))
-    return sorted(runs, key=lambda run: (run.suite_folder, run.key.seed, run.key)), damaged
+    runs = [
+        SavedRun(run.folder, run.view, folder.suite)
+        for folder in folders
+        for run in folder.runs
+        # A record can be cut back to the last step, but its agent cannot.
+        if run.record and run.view and run.view.step == run.record.step
+    ]
+    damaged = [run.detail for folder in folders for run in folder.runs if not run.record]
+    return Found(sorted(runs, key=lambda run: (run.suite_folder, run.key.seed, run.key)), damaged, folders)
 
 
 class Scenery:
@@ -152,12 +175,7 @@ def prepare_to_play(runs: Iterable[SavedRun], filming: bool = False) -> None:
 
 
 def _first_run_on_each_background(suite_folder: Path) -> dict[str, SavedRun]:
-    found: dict[str, SavedRun] = {}
-    for file in sorted(suite_folder.glob(f"[!.]*/*/*/*/{RECORD}")):
-        if (background := file.parents[2].name) not in found:
-            with suppress(DamagedRecordError):
-                found[background] = SavedRun(file.parent, read_record(file))
-    return found
+    return {run.key.background: run for run in sorted(find_runs(suite_folder).runs, key=lambda r: r.key, reverse=True)}
 
 
 def _refuse_if_states_differ(spec: RunSpec, background: Background) -> None:

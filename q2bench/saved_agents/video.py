@@ -19,7 +19,7 @@ STATE_CAMERA_SIZE = 160
 FRAME_RATES = (5, 60)
 
 
-class Film:
+class Video:
     """The first episode in `env`, as the agent saw it. An agent that sees states gets a camera of its own."""
 
     def __init__(self, spec: RunSpec, env: Env) -> None:

@@ -6,14 +6,15 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from q2bench.config import BUILT_IN_BACKGROUNDS, Background, Cell, RunKey, held_out_hash, last_step_of
 from q2bench.errors import InputError
 from q2bench.names import HELD_OUT, fold
-from q2bench.results import DamagedPlanError, Evaluations, Record, Status, read_plan_and_suite, write_plan
+from q2bench.results import PLAN, DamagedPlanError, Evaluations, Record, Status, read_plan_and_suite, write_plan
+from q2bench.run_lock import Claims
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.departures import Departure, Kind
 
@@ -44,25 +45,15 @@ class StoredCell:
             return f"it went past the last step, {self.last_step:,}, with no evaluation there"
         return ""
 
-    def status_of(self, status: Status, step: int) -> Status:
-        """Of a run that was made with another `train.steps`."""
-        if status == Status.FINISHED and step < self.last_step:
-            return Status.INTERRUPTED
-        return Status.FINISHED if status == Status.DIVERGED and step > self.last_step else status
-
     def view(self, record: Record) -> Record:
         """`record` as it would be, had it been made for this cell's `train.steps`."""
-        config, status = self.config | record.key._asdict(), self.status_of(record.status, record.step)
-        view = replace(record, config=config, status=status)
+        view = replace(record, config=self.config | record.key._asdict())
+        if record.status == Status.FINISHED and record.step < self.last_step:
+            view.status = Status.INTERRUPTED
         if record.step > self.last_step:
-            view = deepcopy(view)
+            view = deepcopy(replace(view, status=Status.FINISHED if record.status.is_done else record.status))
             view.keep(lambda step: True, up_to=self.last_step)
         return view
-
-
-class Followed(NamedTuple):
-    records: dict[RunKey, Record]
-    departures: list[Departure]
 
 
 @dataclass(frozen=True)
@@ -89,9 +80,8 @@ class StoredSuite:
     def write(self, suite_folder: Path) -> None:
         cells = [vars(cell) for cell in self.cells.values()]
         backgrounds = [background.model_dump(exclude_defaults=True) for background in self.backgrounds]
-        write_plan(
-            suite_folder, self.keys, {"cells": cells, "backgrounds": backgrounds, "clip_hashes": self.clip_hashes}
-        )
+        suite = {"cells": cells, "backgrounds": backgrounds, "clip_hashes": self.clip_hashes}
+        write_plan(suite_folder, self.keys, suite)
 
     def has(self, key: RunKey) -> bool:
         return key in self._key_set
@@ -117,7 +107,7 @@ class StoredSuite:
     def _background_names(self) -> set[str]:
         return set(map(fold, [*BUILT_IN_BACKGROUNDS, *self.clip_hashes, *(each.name for each in self.backgrounds)]))
 
-    def follow(self, records: Iterable[Record], all_runs: bool = False) -> Followed:
+    def follow(self, records: Iterable[Record], all_runs: bool = False) -> tuple[dict[RunKey, Record], list[Departure]]:
         """The suite's own runs, each up to its last step and with its current scores, and how the rest depart from it.
 
         With `all_runs` every run is kept whole, but for its stale scores.
@@ -157,7 +147,7 @@ class StoredSuite:
             if not all_runs:
                 kinds |= {name: kinds.get(name) or Kind.UNSCORED for name in _unscored(kept[key], listed)}
             departures += [Departure(key, kind, name) for name, kind in kinds.items() if kind]
-        return Followed(kept, departures)
+        return kept, departures
 
     def identity_of(self, name: str) -> dict[str, Any] | None:
         """Of the background that a record's scores of this name are to be on. None if the suite does not know it."""
@@ -179,6 +169,13 @@ class _Contents:
 
 
 _CONTENTS = TypeAdapter(_Contents)
+
+
+def store_clip_hashes(folder: Path, clip_hashes: Mapping[str, str]) -> None:
+    """Let the stored suite's names for these clip sets mean these clips."""
+    with Claims(folder).hold_in_turn(PLAN):
+        if stored := StoredSuite.read(folder):
+            replace(stored, clip_hashes={**stored.clip_hashes, **clip_hashes}).write(folder)
 
 
 def difference_from(record: Record, identity: Mapping[str, Any], config: dict[str, Any]) -> str:

@@ -31,7 +31,7 @@ from tests.processes import CELL, TROUBLE, started
 
 def states(*settings):
     suite = load_suite("tiny.yaml", settings)
-    return [run.state for run in Campaign.plan(suite, Path("results"), Path(), overwrite=False, dry_run=True).runs]
+    return [run.label for run in Campaign.plan(suite, Path("results"), Path(), overwrite=False, dry_run=True).runs]
 
 
 def test_from_video_to_report():

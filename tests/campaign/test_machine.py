@@ -9,10 +9,11 @@ import pytest
 from q2bench.agent.build import build_agent, save_agent
 from q2bench.campaign.machine import allocation, budget, capacity
 from q2bench.campaign.machine.allocation import Request
-from q2bench.campaign.machine.cards import Card
-from q2bench.campaign.plan import PlannedRun, State
+from q2bench.campaign.machine.gpus import Card
+from q2bench.campaign.plan import PlannedRun
 from q2bench.envs.gl import NO_RENDERING
 from q2bench.errors import InputError
+from q2bench.results import Status
 from q2bench.suite.resolve import load_suite
 from tests.helpers import CPU, write
 
@@ -87,7 +88,7 @@ def test_the_limits_of_a_container_or_a_job_count(membership, files, expected, m
 
 
 def test_a_plan_that_outgrows_memory_or_disk_is_refused_with_what_would_fit(monkeypatch):
-    runs = [PlannedRun(spec, Path("results/paper"), State.NEW) for spec in PAPER]
+    runs = [PlannedRun(spec, Path("results/paper"), Status.NOT_STARTED) for spec in PAPER]
     slots = Request.parse("cpu", "4", 1).slots(PAPER, [], NO_RENDERING)
     monkeypatch.setattr(budget, "available_memory", lambda: 15e9)
     budget.require_memory(runs, slots[:2])

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from q2bench.campaign.workers.run_lock import Claims
 from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.results import Status, read_record, write_plan, write_record
+from q2bench.run_lock import Claims
 from tests.helpers import q2bench, write
 from tests.records import SUITE, command, put
 

@@ -37,7 +37,7 @@ def test_every_method_param_and_background_key_is_named():
 
 
 OPTIONS_ARE_IN = {
-    "run": "running",
+    "run": "running#Options",
     "status": "running#status",
     "doctor": "running#doctor",
     "report": "reports#Options",

@@ -12,8 +12,8 @@ import torch
 
 from q2bench.campaign.machine import tuning
 from q2bench.campaign.machine.allocation import Request
-from q2bench.campaign.machine.cards import Card, Torch, why_a_gpu_is_idle
 from q2bench.campaign.machine.check_cache import Verdict
+from q2bench.campaign.machine.gpus import Card, Torch, why_a_gpu_is_idle
 from q2bench.campaign.workers.job import _ending_of
 from q2bench.campaign.workers.slots import Slots
 from q2bench.envs import gl

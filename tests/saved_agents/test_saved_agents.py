@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 import torch
 
-from q2bench.campaign.workers.run_lock import Claims
 from q2bench.envs import gl
 from q2bench.envs.env import Env
 from q2bench.errors import InputError
 from q2bench.results import read_record
+from q2bench.run_lock import Claims
 from q2bench.saved_agents.embed import denoising_factor, embed
 from q2bench.saved_agents.embed_plan import lineups
 from q2bench.saved_agents.finished_runs import Scenery, find_runs

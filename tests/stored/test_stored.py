@@ -58,7 +58,7 @@ def test_they_give_the_same_scores_once_run_has_stored_their_suite():
 
 def test_the_agents_play_as_they_did():
     clip_sets = {"cars": open_clip_set(Path("backgrounds"), "cars")}
-    runs, complaints = find_runs(SUITE)
+    runs, complaints, _ = find_runs(SUITE)
     assert (len(runs), complaints) == (2, [])
     for run in runs:
         with Evaluator(run.spec, run.spec.background, clip_sets) as evaluator:

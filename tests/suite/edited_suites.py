@@ -9,8 +9,8 @@ import yaml
 from dm_control import suite
 
 from q2bench.campaign.campaign import Campaign
-from q2bench.campaign.plan import State
 from q2bench.clips.store import open_clip_set
+from q2bench.results import Status
 from q2bench.suite.resolve import load_suite
 from tests.helpers import train_here, write
 
@@ -50,7 +50,7 @@ def run(results="results", overwrite=False, settings=(), only=(), trained=None):
     campaign.set_up()
     for each in campaign.to_train:
         clip_sets = {name: open_clip_set(Path("backgrounds"), name) for name in each.spec.clip_set_names}
-        if trained is None or each.state == State.UNFINISHED:
+        if trained is None or each.status == Status.INTERRUPTED:
             train_here(each.spec, each.folder, clip_sets)
             continue
         everything = json.dumps([each.spec.config(), [b.model_dump() for b in each.spec.eval_backgrounds]])

@@ -7,7 +7,8 @@ from itertools import cycle, islice
 from typing import Any, NamedTuple, cast, get_args
 
 from q2bench.campaign.machine.capacity import available_cores, available_memory, free_memory
-from q2bench.campaign.machine.cards import Card, Torch, survey, why_a_gpu_is_idle
+from q2bench.campaign.machine.gpus import Card, Torch, survey, why_a_gpu_is_idle
+from q2bench.campaign.workers.process import STALL_SECONDS
 from q2bench.config import RunSpec
 from q2bench.envs.gl import Backend
 from q2bench.errors import InputError
@@ -35,40 +36,47 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """The options `--device`, `--jobs`, `--threads` and `--compile`. None leaves the choice to `slots`."""
+    """How to use the machine: the options of `q2bench run` that change no run's identity."""
 
-    device_type: str | None
-    gpus: list[int] | None
-    jobs: int | None
-    threads: int | None
-    cuda_graphs: bool
-    """`--compile on`, for GPUs alone."""
+    device: str = "auto"
+    jobs: int | None = None
+    """Runs at once. None leaves it to `slots`, as it does `threads`."""
+    threads: int | None = None
     compiling: Compiling = "auto"
+    cuda_graphs: bool = False
+    """`--compile on`, for GPUs alone."""
+    debug: bool = False
+    stall_seconds: float = STALL_SECONDS
+    check_space: bool = True
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+(,\d+)*)?", self.device):
+            raise InputError(f"--device {self.device}: choose auto, cpu, cuda, or numbered GPUs such as cuda:0,1.")
+        for option, count in (("--jobs", self.jobs), ("--threads", self.threads)):
+            if count is not None and not (isinstance(count, int) and count > 0):
+                raise InputError(f"{option} {count}: give a whole number from 1 up, or leave it out.")
+        if self.compiling not in get_args(Compiling):
+            raise InputError(f"--compile {self.compiling}: choose auto, on or off.")
 
     @classmethod
     def parse(
         cls, device: str, jobs: str, threads: int | None, cuda_graphs: bool | None = None, compiling: str = "auto"
     ) -> "Request":
-        match = re.fullmatch(r"auto|cpu|cuda(?::(\d+(?:,\d+)*))?", device.lower().replace(" ", ""))
-        if not match:
-            raise InputError(f"--device {device}: choose auto, cpu, cuda, or numbered GPUs such as cuda:0,1.")
+        """From the options as they are typed."""
         if jobs.lower() != "auto" and not (jobs.isdecimal() and int(jobs) > 0):
             raise InputError(f"--jobs {jobs}: give auto, or a whole number from 1 up.")
-        if (mode := compiling.lower()) not in get_args(Compiling):
-            raise InputError(f"--compile {compiling}: choose auto, on or off.")
-        if (cuda_graphs, mode) in ((True, "off"), (False, "on")):
+        if (cuda_graphs, mode := compiling.lower()) in ((True, "off"), (False, "on")):
             raise InputError(f"--compile {mode} goes against --{'' if cuda_graphs else 'no-'}cuda-graphs. Give one.")
-        return cls(
-            device_type=None if match[0] == "auto" else match[0].partition(":")[0],
-            gpus=[int(index) for index in match[1].split(",")] if match[1] else None,
-            jobs=int(jobs) if jobs.isdecimal() else None,
-            threads=threads,
-            cuda_graphs=bool(cuda_graphs),
-            compiling="off" if cuda_graphs is False else cast(Compiling, mode),
-        )
+        mode, count = "off" if (cuda_graphs, mode) == (False, "auto") else mode, int(jobs) if jobs.isdecimal() else None
+        return cls(device.lower().replace(" ", ""), count, threads, cast(Compiling, mode), bool(cuda_graphs))
+
+    @property
+    def gpus(self) -> list[int]:
+        """Those that it names by number."""
+        return [int(index) for index in re.findall(r"\d+", self.device)]
 
     def devices(self, gpu_count: int) -> list[str]:
-        if self.device_type == "cpu" or (self.device_type is None and not gpu_count):
+        if self.device == "cpu" or (self.device == "auto" and not gpu_count):
             return ["cpu"]
         if not gpu_count:
             raise InputError(
@@ -122,7 +130,7 @@ class Request:
 
 def usable_cards(request: Request, torch: Torch, say: Callable[[str], None]) -> list[Card]:
     """Those of the request that work, or none if it is for the CPU. A GPU is never left idle without a word."""
-    if request.device_type != "cpu" and (why := why_a_gpu_is_idle(torch)):
+    if request.device != "cpu" and (why := why_a_gpu_is_idle(torch)):
         raise InputError(f"{why}. --device cpu trains on the CPU, which is far slower.")
     cards = survey([device for device in request.devices(torch.gpu_count) if device != "cpu"])
     problems = [f"{card.device}: {card.problem}." for card in cards if card.problem]

@@ -9,6 +9,7 @@ from q2bench.campaign.machine.capacity import available_memory
 from q2bench.campaign.plan import PlannedRun
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
+from q2bench.names import size
 from q2bench.results import CHECKPOINT
 from q2bench.training.process import Machine
 
@@ -70,10 +71,6 @@ def agent_bytes(spec: RunSpec) -> int:
 
 def free_disk(folder: Path) -> int:
     return shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
-
-
-def size(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
 
 
 def _checkpoint_on_disk(run: PlannedRun) -> int:

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import q2bench
-from q2bench.campaign.workers.run_lock import ClaimedError, Claims
 from q2bench.files import cache_folder, written_aside
+from q2bench.run_lock import ClaimedError, Claims
 from q2bench.training.process import versions
 
 POLL_SECONDS = 0.5

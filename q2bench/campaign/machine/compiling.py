@@ -12,7 +12,7 @@ from functools import cache, partial
 from typing import Any
 
 from q2bench.campaign.machine.check_cache import Question, Verdict
-from q2bench.campaign.workers.process import ChildError, ask
+from q2bench.campaign.workers.group import ChildError, ask
 from q2bench.config import RunSpec
 from q2bench.envs.gl import NO_RENDERING
 from q2bench.errors import InputError

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from q2bench.campaign.machine.check_cache import Verdict
-from q2bench.campaign.workers.group import Crew
-from q2bench.campaign.workers.process import ChildError, ask
+from q2bench.campaign.workers.group import ChildError, WorkerGroup, ask
 from q2bench.config import RunSpec
 from q2bench.envs.gl import Backend
 from q2bench.training import process
@@ -47,11 +46,11 @@ def load_test(
     figures = {"rates": rates, "renderer": machine.backend.renderer, "compared_with": software and software.renderer}
     try:
         reference = _reference(spec, machine, software, while_waiting) if machine.backend.is_hardware else None
-        with Crew(while_waiting) as crew:
+        with WorkerGroup(while_waiting) as group:
             for count in counts:
-                while len(crew) < count:
-                    crew.add(partial(_pace, spec, machine, reference))
-                rate, flaw = _watch(crew)
+                while len(group) < count:
+                    group.add(partial(_pace, spec, machine, reference))
+                rate, flaw = _watch(group)
                 if flaw:
                     return Verdict(False, f"{flaw}, with {count} at once", figures | {"rates": {}})
                 gains = rate >= LEAST_GAIN * max(rates.values(), default=0)
@@ -70,16 +69,16 @@ def best_count(verdict: Verdict) -> tuple[int, float]:
     return min((int(count), rate) for count, rate in rates.items() if LEAST_GAIN * rate >= max(rates.values()))
 
 
-def _watch(crew: Crew) -> tuple[float, str | None]:
+def _watch(group: WorkerGroup) -> tuple[float, str | None]:
     """The clock starts once all have started."""
     paces: dict[int, list[Pace]] = {}
     ends = math.inf
-    for member, pace in crew.reports():
+    for member, pace in group.reports():
         if pace.flaw:
             return 0, pace.flaw
         if ends < math.inf:
             paces[member].append(pace)
-        elif len(paces := paces | {member: []}) == len(crew):
+        elif len(paces := paces | {member: []}) == len(group):
             ends = time.monotonic() + TIMED_SECONDS
         if time.monotonic() > ends and all(paces.values()):
             break

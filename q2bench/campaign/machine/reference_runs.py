@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from q2bench.campaign.plan import PlannedRun, State
+from q2bench.campaign.plan import PlannedRun
 from q2bench.config import RunSpec
+from q2bench.results import Status
 from q2bench.suite.resolve import load_suite
 
 TASK = "walker-walk"
@@ -16,4 +17,4 @@ def paper_runs(*settings: str) -> list[RunSpec]:
 
 
 def as_new(spec: RunSpec) -> PlannedRun:
-    return PlannedRun(spec, Path(), State.NEW)
+    return PlannedRun(spec, Path(), Status.NOT_STARTED)

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from q2bench.campaign.machine import compiling
 from q2bench.campaign.machine.allocation import Request, Share
-from q2bench.campaign.machine.cards import Card, mps_is_running
 from q2bench.campaign.machine.check_cache import Question, Verdict
+from q2bench.campaign.machine.gpus import Card, mps_is_running
 from q2bench.campaign.machine.load_test import best_count, load_test
 from q2bench.config import RunSpec
 from q2bench.envs import gl

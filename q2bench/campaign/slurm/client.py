@@ -27,17 +27,9 @@ WARNING_SECONDS = 120
 ANSWER_SECONDS = 120
 USERS_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTERS", "SBATCH_")
 """Sites and users set these to say where jobs go, and on whose account."""
-ENDED = (
-    "BOOT_FAIL",
-    "CANCELLED",
-    "COMPLETED",
-    "DEADLINE",
-    "FAILED",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "PREEMPTED",
-    "TIMEOUT",
-)
+ENDED = "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT".split()  # noqa: SIM905
+BatchJob = tuple[Callable[[], None], Mapping[RunKey, str]]
+"""A function, and the fingerprints of its runs."""
 
 
 class Queued(NamedTuple):
@@ -51,9 +43,8 @@ def is_installed() -> bool:
 
 def fingerprint(spec: RunSpec, clip_hashes: Mapping[str, str]) -> str:
     """Of what a job will make of a run."""
-    return hashlib.sha256(
-        json.dumps([spec.identity(clip_hashes), spec.settings.agent_steps], sort_keys=True).encode()
-    ).hexdigest()[:16]
+    text = json.dumps([spec.identity(clip_hashes), spec.settings.agent_steps], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def queued_runs(suite_folder: Path) -> dict[RunKey, Queued]:
@@ -83,10 +74,8 @@ def max_array_size() -> int:
     return max(1, min(map(int, limits), default=1))
 
 
-def submit_array(
-    suite_folder: Path, jobs: Sequence[tuple[Callable[[], None], Mapping[RunKey, str]]], parameters: Mapping[str, Any]
-) -> tuple[str, Path]:
-    """Each job is a function, and the fingerprints of its runs. Returns the array's id and the folder of its logs."""
+def submit_array(suite_folder: Path, jobs: Sequence[BatchJob], parameters: Mapping[str, Any]) -> tuple[str, Path]:
+    """Returns the array's id and the folder of its logs."""
     import submitit
 
     name = f"q2bench-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"

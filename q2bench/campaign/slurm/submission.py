@@ -1,103 +1,138 @@
 """A campaign cut into Slurm jobs."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from q2bench.campaign.campaign import Campaign
+from q2bench.campaign.machine import budget
 from q2bench.campaign.machine.allocation import Request, run_bytes
-from q2bench.campaign.plan import PlannedRun, State
-from q2bench.campaign.slurm import client
-from q2bench.campaign.slurm.cluster_file import Cluster
+from q2bench.campaign.plan import PlannedRun
+from q2bench.campaign.slurm import batch_job, client
+from q2bench.campaign.slurm.cluster_file import read_cluster
+from q2bench.campaign.watcher import Watcher
+from q2bench.campaign.workers.scheduler import stop_on_signals
 from q2bench.envs.gl import NO_RENDERING
-from q2bench.errors import InputError
+from q2bench.errors import InputError, file_errors, located
+from q2bench.names import counted, size
+from q2bench.results import Status
+from q2bench.run_lock import ClaimedError, Claims
 from q2bench.training.process import Machine
 
 MEMORY_MARGIN = 1.25
-JobBody = Callable[[Campaign, Request], None]
-"""What a job does with its part of the campaign."""
+Jobs = list[list[PlannedRun]]
 
 
-@dataclass(frozen=True)
 class Submission:
-    campaign: Campaign
-    cluster: Cluster
-    gpus: int
-    request: Request
-    """What each job asks of its node."""
-    jobs: list[list[PlannedRun]]
-    under_way: int
-    """Runs that are in the queue already, or in training under another command."""
-    held_back: int
-    """Runs that `max_jobs` leaves for later."""
+    def __init__(self, campaign: Campaign, cluster_file: str | Path, request: Request | None = None) -> None:
+        self.campaign, self.file, request = campaign, Path(cluster_file), request or Request()
+        if request.debug or request.jobs or request.gpus:
+            raise InputError("--slurm goes without --debug, --jobs and numbered GPUs. Set runs_per_gpu in its file.")
+        with file_errors("--slurm", self.file):
+            self.cluster = cluster = read_cluster(self.file)
+        self.gpus = cluster.gpu_count(default=0 if request.device == "cpu" else 1)
+        if request.device not in ("auto", device := "cuda" if self.gpus else "cpu"):
+            raise InputError(f"--device {request.device} goes against the cluster file's GPUs. Leave it out.")
+        self.at_once = cluster.runs_per_gpu * max(1, self.gpus)
+        self.threads = request.threads or (1 if self.gpus else max(1, (cluster.cpus_per_task or 1) // self.at_once))
+        self.request = replace(request, device=device, jobs=self.at_once, threads=self.threads)
+        """What each job asks of its node."""
 
-    @classmethod
-    def plan(cls, campaign: Campaign, cluster: Cluster, request: Request) -> "Submission":
-        gpus = cluster.gpu_count(default=0 if request.device_type == "cpu" else 1)
-        if request.device_type not in (None, "cuda" if gpus else "cpu"):
-            raise InputError(f"--device {request.device_type} goes against the cluster file's GPUs. Leave it out.")
-        at_once = cluster.runs_per_gpu * max(1, gpus)
-        threads = request.threads or (1 if gpus else max(1, (cluster.cpus_per_task or 1) // at_once))
-
-        queued = client.queued_runs(campaign.folder)
+    def jobs(self) -> tuple[Jobs, list[PlannedRun]]:
+        """The runs of each job to submit now, and all that are neither queued nor in training, held back or not."""
+        campaign, queued = self.campaign, client.queued_runs(self.campaign.folder)
         for run in campaign.runs:
             job = queued.get(run.spec.key)
-            if job and not run.is_done and job.fingerprint != client.fingerprint(run.spec, campaign.clip_hashes):
+            if job and not run.status.is_done and job.fingerprint != client.fingerprint(run.spec, campaign.clip_hashes):
                 remedy = f"Wait for it, or cancel it with: scancel {job.job.partition('_')[0]}"
                 raise InputError(f"{run.spec.key} is in Slurm's queue with other settings, as job {job.job}. {remedy}")
-        left = [run for run in campaign.to_train if run.spec.key not in queued]
-        if left:
-            owner_of = left[0].claims.owners()
-            left = [run for run in left if not owner_of(run.spec.key)]
-        jobs = [left[first : first + at_once] for first in range(0, len(left), at_once)]
-        if cluster.max_jobs:
-            jobs = jobs[: max(0, cluster.max_jobs - len({each.job for each in queued.values()}))]
-        for_each_job = replace(request, device_type="cuda" if gpus else "cpu", jobs=at_once, threads=threads)
-        held_back = len(left) - sum(map(len, jobs))
-        return cls(campaign, cluster, gpus, for_each_job, jobs, len(campaign.to_train) - len(left), held_back)
+        owner_of = Claims(campaign.folder).owners()
+        left = [run for run in campaign.to_train if run.spec.key not in queued and not owner_of(run.spec.key)]
+        jobs = [left[first : first + self.at_once] for first in range(0, len(left), self.at_once)]
+        if self.cluster.max_jobs:
+            jobs = jobs[: max(0, self.cluster.max_jobs - len({each.job for each in queued.values()}))]
+        return jobs, left
 
-    @property
-    def job_bytes(self) -> float:
-        """The memory that the largest job needs. Its GPU is not known yet, and may have no room for replay."""
+    def submit(self, watcher: Watcher | None = None) -> None:
+        """Returns once Slurm has the jobs."""
+        campaign, watcher = self.campaign, watcher or Watcher()
+        if not client.is_installed():
+            raise InputError("--slurm: sbatch is not on the PATH. Run this on the cluster's login node.")
+        if "%" in str(campaign.folder.absolute()):
+            raise InputError(f"--results {campaign.folder.parent}: Slurm reads % in a path as a pattern. Rename it.")
+        with file_errors("--results", campaign.folder.parent), ExitStack() as stack:
+            if jobs := self.jobs()[0]:
+                if self.request.check_space:
+                    self._check_space(jobs, watcher)
+                self._check_suite(watcher)
+            try:
+                stack.enter_context(Claims(campaign.folder).hold("submitting"))
+            except ClaimedError as error:
+                raise InputError(f"another command is submitting to {campaign.folder}. Let it end first.") from error
+            # Between sbatch and submitit's last file, a stop would leave jobs with nothing to do.
+            stop = stack.enter_context(stop_on_signals())
+            jobs, left = self.jobs()
+            campaign.set_up(watcher)
+            if under_way := len(campaign.to_train) - len(left):
+                watcher.say(f"Already in the queue or in training: {counted(under_way, 'run')}.")
+            limit = client.max_array_size()
+            for first in range(0, len(jobs), limit):
+                array = [self._job(runs) for runs in jobs[first : first + limit]]
+                with located(str(self.file)):
+                    array_id, logs = client.submit_array(campaign.folder, array, self._parameters(jobs))
+                watcher.say(f"Submitted {counted(len(array), 'job')} as {array_id}, with logs in {logs}.")
+                if stop.is_set():
+                    watcher.say("Stopped. Run the same command to submit the rest.")
+                    raise KeyboardInterrupt
+        if held_back := len(left) - sum(map(len, jobs)):
+            watcher.warn(f"max_jobs holds back {counted(held_back, 'run')}. Run the same command later.")
+
+    def _check_space(self, jobs: Jobs, watcher: Watcher) -> None:
+        cluster, campaign = self.cluster, self.campaign
+        if cluster.mem and cluster.mem * 2**20 < (need := self._largest_job_bytes(jobs)):
+            raise InputError(
+                f"{self.file}: a job's runs need {size(need)} of memory once replay is full, "
+                f"which is more than `mem`. Raise it, leave it out, or lower runs_per_gpu. {budget.OVERRULE}"
+            )
+        budget.require_disk(campaign.to_train, len(jobs[0]), campaign.folder)
+        # How many jobs run at once is up to Slurm, so the worst case is only a warning.
+        most = budget.disk_bytes(campaign.to_train, len(jobs[0]) * min(len(jobs), cluster.array_parallelism))
+        if most > (free := budget.free_disk(campaign.folder)):
+            remedy = "Lower array_parallelism."
+            watcher.warn(f"If all jobs run at once they need {size(most)} of disk, of {size(free)}. {remedy}")
+
+    def _check_suite(self, watcher: Watcher) -> None:
+        """A mistake is better found here than in every job, but a login node need not be able to render."""
+        try:
+            backend = self.campaign.choose_backend()
+        except InputError:
+            watcher.warn("This machine cannot render, so the tasks and methods are first tried in the jobs.")
+        else:
+            self.campaign.preflight(backend)
+
+    def _largest_job_bytes(self, jobs: Jobs) -> float:
+        """Its GPU is not known yet, and may have no room for replay."""
         node = Machine("cuda:0" if self.gpus else "cpu", 1, NO_RENDERING, compiling=self.request.compiling)
-        return max(
-            sum(run_bytes(run.spec, self.campaign.machine_for(run.spec, node)) for run in job) for job in self.jobs
-        )
+        return max(sum(run_bytes(run.spec, self.campaign.machine_for(run.spec, node)) for run in job) for job in jobs)
 
-    def submit(self, body: JobBody) -> Iterator[tuple[str, int, str]]:
-        """Yields each array's id, its number of jobs, and the folder of its logs."""
-        size = client.max_array_size()
-        for first in range(0, len(self.jobs), size):
-            array = [
-                (
-                    partial(body, self._part(runs), self.request),
-                    {run.spec.key: client.fingerprint(run.spec, self.campaign.clip_hashes) for run in runs},
-                )
-                for runs in self.jobs[first : first + size]
-            ]
-            array_id, logs = client.submit_array(self.campaign.folder, array, self._parameters())
-            yield array_id, len(array), str(logs)
-
-    def _part(self, runs: list[PlannedRun]) -> Campaign:
+    def _job(self, runs: list[PlannedRun]) -> client.BatchJob:
         """The specs travel with the job, so editing the suite cannot change it. It looks at the disk when it starts."""
-        whole = self.campaign
-        folder = whole.folder.absolute()
-        return replace(
-            whole,
-            suite=replace(whole.suite, runs=[run.spec for run in runs], all_keys=[], resolver=None),
-            folder=folder,
-            backgrounds=whole.backgrounds.absolute(),
-            runs=[PlannedRun(run.spec, folder, State.UNFINISHED) for run in runs],
-            overwrite=False,
-        )
+        whole, folder = self.campaign, self.campaign.folder.absolute()
+        suite = replace(whole.suite, runs=[run.spec for run in runs], all_keys=[], resolver=None)
+        runs = [PlannedRun(spec, folder, Status.INTERRUPTED) for spec in suite.runs]
+        part = Campaign(suite, folder, whole.backgrounds.absolute(), whole.clip_hashes, runs, overwrite=False)
+        fingerprints = {spec.key: client.fingerprint(spec, whole.clip_hashes) for spec in suite.runs}
+        return partial(batch_job.carry_out, part, self.request), fingerprints
 
-    def _parameters(self) -> dict[str, Any]:
+    def _parameters(self, jobs: Jobs) -> dict[str, Any]:
         """By submitit's names."""
         cluster = self.cluster
-        cpus = cluster.cpus_per_task or max(map(len, self.jobs)) * (self.request.threads or 1)
-        megabytes = math.ceil(MEMORY_MARGIN * self.job_bytes / 2**20) if cluster.mem is None else cluster.mem
+        cpus = cluster.cpus_per_task or len(jobs[0]) * self.threads
+        needed = math.ceil(MEMORY_MARGIN * self._largest_job_bytes(jobs) / 2**20)
+        megabytes = needed if cluster.mem is None else cluster.mem
         has_own_memory = cluster.sbatch.keys() & {"mem_per_cpu", "mem_per_gpu"}
         return {
             **cluster.model_dump(include={"partition", "account", "qos", "constraint", "exclude", "gres"}),

@@ -1,60 +1,87 @@
-"""Processes that work side by side, as a campaign's runs do, and report as they go."""
+"""Processes that measure or check something side by side, and report as they go."""
 
 import tempfile
 import threading
-import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from multiprocessing.connection import wait
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, TypeVar
 
-from q2bench.campaign.workers.process import START_SECONDS, Child, ChildError, Raised, last_words
+from q2bench.campaign.workers.process import POLL_SECONDS, STALL_SECONDS, START_SECONDS, Child, listen
+from q2bench.errors import InputError
 from q2bench.training.failures import describe
 
-POLL_SECONDS = 0.2
 SILENT_SECONDS = 120
+OUTPUT_SHOWN = 2000
+Answer = TypeVar("Answer")
 Work = Callable[[], Iterator[Any]]
-"""Runs in a member, and yields its reports without end."""
+"""Runs in a member, and yields its reports."""
 
 
-class Crew(ExitStack):
+class ChildError(InputError):
+    """A child crashed, hung or raised, where it was to answer."""
+
+    def __init__(self, cause: str, output: IO[bytes]) -> None:
+        output.seek(0)
+        last_words = output.read().decode(errors="replace")[-OUTPUT_SHOWN:]
+        super().__init__(f"torch or the simulator does not work here: {cause}. Its last words:\n{last_words}")
+        self.cause = cause
+
+
+class Raised(NamedTuple):
+    description: str
+
+
+class WorkerGroup(ExitStack):
+    """`while_waiting` is called several times a second, and may raise to give up."""
+
     def __init__(self, while_waiting: Callable[[], None] = lambda: None) -> None:
         super().__init__()
         self._while_waiting = while_waiting
-        self._members: list[tuple[Child, IO[bytes]]] = []
-        self._patience: list[float] = []
+        self._outputs: dict[Child, IO[bytes]] = {}
 
     def __len__(self) -> int:
-        return len(self._members)
+        return len(self._outputs)
 
-    def add(self, work: Work) -> None:
+    def add(self, work: Work, seconds_to_report: float = START_SECONDS) -> None:
         output = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        child = Child(partial(_report, work), output)
+        child = Child(partial(_report, work), output, seconds_to_report)
         self.callback(child.channel.close)
         self.callback(child.kill)
-        self._members.append((child, output))
-        self._patience.append(START_SECONDS)
+        self._outputs[child] = output
 
     def reports(self) -> Iterator[tuple[int, Any]]:
         """Each report with its member's number, without end. Raises ChildError if a member fails or hangs."""
+        children = list(self._outputs)
         while True:
+            for child, report in listen(children, POLL_SECONDS):
+                if report is None or isinstance(report, Raised):
+                    raise ChildError(report.description if report else child.ending(), self._outputs[child])
+                child.patience = SILENT_SECONDS
+                yield children.index(child), report
             self._while_waiting()
-            began = time.monotonic()
-            ready = wait([child.channel for child, _ in self._members], POLL_SECONDS)
-            waited = min(time.monotonic() - began, 2 * POLL_SECONDS)
-            for number, (child, output) in enumerate(self._members):
-                if child.channel in ready:
-                    report, self._patience[number] = child.receive(), SILENT_SECONDS
-                    if report is None or isinstance(report, Raised):
-                        raise ChildError(report.description if report else child.ending(), last_words(output))
-                    yield number, report
-                elif self._patience[number] < 0:
-                    child.kill_as_hung(SILENT_SECONDS)
-                    raise ChildError(child.ending(), last_words(output))
-                else:
-                    self._patience[number] -= waited
+
+
+def ask(
+    question: Callable[[], Answer],
+    seconds: float = START_SECONDS + STALL_SECONDS,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Answer:
+    """What a function that needs torch or the simulator returns in a child, or the InputError that it raises there."""
+    with WorkerGroup(while_waiting) as group:
+        group.add(partial(_answer, question), seconds)
+        _, answer = next(group.reports())
+    if isinstance(answer, InputError):
+        raise answer
+    return answer
+
+
+def _answer(question: Callable[[], Any]) -> Iterator[Any]:
+    try:
+        yield question()
+    except InputError as error:
+        yield InputError(str(error))  # Its subclasses do not survive pickling.
 
 
 def _report(work: Work, send: Callable[[Any], None], stop: threading.Event) -> None:

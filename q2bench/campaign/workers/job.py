@@ -6,34 +6,25 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from q2bench.campaign.machine import compiling
-from q2bench.campaign.plan import PlannedRun, State, inspect
+from q2bench.campaign.plan import PlannedRun, inspect
 from q2bench.campaign.workers.process import StoppedError, raise_if_set
-from q2bench.campaign.workers.run_lock import ClaimedError
 from q2bench.clips.store import ClipSet, clip_set_path, open_clip_set
 from q2bench.errors import InputError
 from q2bench.files import is_lack_of_space, remove_drafts
 from q2bench.results import RECORD, Record, Status, has_checkpoint, write_record
+from q2bench.run_lock import ClaimedError
 from q2bench.training import failures, process
 from q2bench.training.process import Machine
 from q2bench.training.progress import Notice, Preparing, Progress, Supervisor
 
 
-class Outcome(StrEnum):
-    FINISHED = "finished"
-    DIVERGED = "diverged"
-    INTERRUPTED = "interrupted"
-    FAILED = "failed"
-    NO_SPACE = "stopped by a full disk"
-    ELSEWHERE = "with another command"
-
-
 class Ending(NamedTuple):
-    outcome: Outcome
+    status: Status
+    """Running, if another command has the run."""
     detail: str = ""
     may_pass: bool = False
     """The cause lay in the machine rather than the run, so another attempt may do better."""
@@ -61,8 +52,8 @@ class Job:
         with suppress(ClaimedError), self.run.claims.hold(self.run.spec.key, on_loss=stop.set) as confirm:
             # Another command may have worked on it since it was planned.
             run = self._inspect()
-            if run.is_done:
-                return Ending(Outcome(run.state), "by another command")
+            if run.status.is_done:
+                return Ending(run.status, "by another command")
             if run.needs_overwrite:
                 raise InputError(f"{run.detail}. --overwrite trains this run anew.")
             remove_drafts(run.folder)
@@ -70,11 +61,11 @@ class Job:
                 return self._train(run, self._choose_path(run, tell, stop), Supervisor(tell, stop, confirm))
             except StoppedError:
                 confirm()
-                return Ending(Outcome.INTERRUPTED, "while compiling", may_pass=True)
+                return Ending(Status.INTERRUPTED, "while compiling", may_pass=True)
             except OSError:
                 confirm()  # Whoever takes a run over removes the drafts of its last owner.
                 raise
-        return Ending(Outcome.ELSEWHERE)
+        return Ending(Status.RUNNING, "with another command")
 
     def mark_failed(self, reason: str) -> None:
         """Called by the parent, since a run that was killed cannot say so itself."""
@@ -82,7 +73,7 @@ class Job:
             run = self._inspect()
             record = self._record_of(run)
             # A finished run that could not be continued is still finished.
-            if run.state in (State.NEW, State.UNFINISHED) and record.status != Status.FINISHED:
+            if run.status in (Status.NOT_STARTED, Status.INTERRUPTED) and record.status != Status.FINISHED:
                 write_record(replace(record, status=Status.FAILED, reason=reason), run.folder / RECORD)
 
     def _choose_path(self, run: PlannedRun, tell: Tell, stop: threading.Event) -> Machine:
@@ -126,9 +117,9 @@ class Job:
         clip_sets = {name: self._open(name) for name in run.spec.clip_set_names}
         train(run.spec, record, run.folder, clip_sets, machine, supervisor)
         if record.status == Status.FINISHED:
-            return Ending(Outcome.FINISHED)
+            return Ending(Status.FINISHED)
         detail = ": ".join(filter(None, [f"at step {record.step:,}", record.reason]))
-        return Ending(Outcome(record.status), detail, may_pass=record.status == Status.INTERRUPTED)
+        return Ending(record.status, detail, may_pass=record.status == Status.INTERRUPTED)
 
     def _inspect(self) -> PlannedRun:
         return inspect(self.run.spec, self.run.suite_folder, self.clip_hashes, with_training=True)
@@ -149,9 +140,9 @@ class Job:
 
 def _ending_of(error: Exception) -> Ending:
     if is_lack_of_space(error):
-        return Ending(Outcome.NO_SPACE)
+        return Ending(Status.NO_SPACE)
     if isinstance(error, InputError):
-        return Ending(Outcome.FAILED, str(error))
+        return Ending(Status.FAILED, str(error))
     if failures.may_pass(error):
-        return Ending(Outcome.FAILED, failures.describe(error), may_pass=True)
-    return Ending(Outcome.FAILED, f"{type(error).__name__}: {error}")
+        return Ending(Status.FAILED, failures.describe(error), may_pass=True)
+    return Ending(Status.FAILED, f"{type(error).__name__}: {error}")

@@ -6,19 +6,13 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from multiprocessing import Pipe
-from multiprocessing.connection import Connection
-from typing import IO, Any, NamedTuple, TypeVar
-
-from q2bench.errors import InputError
-from q2bench.training.failures import describe
+from multiprocessing.connection import Connection, wait
+from typing import IO, Any
 
 STALL_SECONDS = 300
 """How long a child may be silent before it counts as hung, unless the user says otherwise."""
@@ -28,17 +22,17 @@ START_SECONDS = 300
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR2)
 PRINT_STACK = signal.SIGUSR1
 PR_SET_PDEATHSIG = 1
-OUTPUT_SHOWN = 2000
+POLL_SECONDS = 0.2
 
-Answer = TypeVar("Answer")
 Task = Callable[[Callable[[Any], None], threading.Event], None]
 """Runs in the child, given a function that sends a message to the parent, and an event that asks it to stop."""
 
 
 class Child:
-    def __init__(self, task: Task, output: IO[bytes]) -> None:
+    def __init__(self, task: Task, output: IO[bytes], patience: float) -> None:
         self.channel, theirs = Pipe()
-        self._hung_for: float | None = None
+        self.patience, self.silent_seconds = patience, 0.0
+        """It counts as hung once it has been silent for longer."""
         with theirs:
             program = ["-m", __name__, str(theirs.fileno()), str(os.getpid())]
             self.process = subprocess.Popen(
@@ -69,28 +63,13 @@ class Child:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(1)
 
-    def kill_as_hung(self, silent_seconds: float) -> None:
-        """Its output then ends with where it was."""
-        self._hung_for = silent_seconds
-        self.process.send_signal(PRINT_STACK)
-        time.sleep(0.5)
-        self.kill()
-
     def ending(self) -> str:
         code = self.process.returncode
-        if self._hung_for is not None:
-            return f"it hung for {self._hung_for:,.0f} s"
+        if self.silent_seconds > self.patience:
+            return f"it hung for {self.patience:,.0f} s"
         if code in (None, -signal.SIGKILL):
             return "it was killed, perhaps for lack of memory"
         return f"it died of {signal.Signals(-code).name}" if code < 0 else f"it ended with status {code}"
-
-
-class ChildError(InputError):
-    """A child crashed, hung or raised, where it was to answer."""
-
-    def __init__(self, cause: str, output: str) -> None:
-        super().__init__(f"torch or the simulator does not work here: {cause}. Its last words:\n{output}")
-        self.cause = cause
 
 
 class StoppedError(Exception):
@@ -102,52 +81,21 @@ def raise_if_set(stop: threading.Event) -> None:
         raise StoppedError
 
 
-class Raised(NamedTuple):
-    description: str
-
-
-def ask(
-    question: Callable[[], Answer],
-    seconds: float = START_SECONDS + STALL_SECONDS,
-    while_waiting: Callable[[], None] = lambda: None,
-) -> Answer:
-    """What a function that needs torch or the simulator returns in a child, or the InputError that it raises there.
-
-    `while_waiting` is called twice a second, and may raise to give up.
-    """
-    with tempfile.TemporaryFile() as output:
-        child = Child(partial(_answer, question), output)
-        try:
-            for _ in range(round(2 * seconds)):  # Counted, so that the time for which a job was suspended is not.
-                if child.channel.poll(0.5):
-                    answer = child.receive()
-                    break
-                while_waiting()
-            else:
-                child.kill_as_hung(seconds)
-                answer = None
-        finally:
+def listen(children: list[Child], seconds: float) -> Iterator[tuple[Child, Any]]:
+    """What they send within that time. None says that a child has ended, or was killed for its silence."""
+    began = time.monotonic()
+    ready = wait([child.channel for child in children], seconds)
+    # Capped, so that the time for which a whole job was suspended is nobody's silence.
+    waited = min(time.monotonic() - began, 2 * seconds)
+    for child in children:
+        child.silent_seconds = 0 if child.channel in ready else child.silent_seconds + waited
+        if child.channel in ready:
+            yield child, child.receive()
+        elif child.silent_seconds > child.patience:
+            child.process.send_signal(PRINT_STACK)  # Its output then ends with where it was.
+            time.sleep(0.5)
             child.kill()
-        if isinstance(answer, InputError):
-            raise answer
-        if answer is None or isinstance(answer, Raised):
-            raise ChildError(answer.description if answer else child.ending(), last_words(output))
-    return answer
-
-
-def last_words(output: IO[bytes]) -> str:
-    output.seek(0)
-    return output.read().decode(errors="replace")[-OUTPUT_SHOWN:]
-
-
-def _answer(question: Callable[[], Any], send: Callable[[Any], None], stop: threading.Event) -> None:
-    try:
-        send(question())
-    except InputError as error:
-        send(InputError(str(error)))  # Its subclasses do not survive pickling.
-    except Exception as error:
-        traceback.print_exc()
-        send(Raised(describe(error)))
+            yield child, None
 
 
 def _serve(channel: Connection, parent: int) -> None:

@@ -8,36 +8,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing.connection import wait
-from typing import Protocol
 
-from q2bench.campaign.machine import cards
+from q2bench.campaign.machine import gpus
 from q2bench.campaign.plan import PlannedRun
-from q2bench.campaign.workers.job import Ending, Job, Outcome
-from q2bench.campaign.workers.process import START_SECONDS, STOP_SIGNALS, Child, StoppedError, raise_if_set
+from q2bench.campaign.watcher import Watcher
+from q2bench.campaign.workers.job import Ending, Job
+from q2bench.campaign.workers.process import (
+    POLL_SECONDS,
+    START_SECONDS,
+    STOP_SIGNALS,
+    Child,
+    StoppedError,
+    listen,
+    raise_if_set,
+)
 from q2bench.campaign.workers.slots import Slots
 from q2bench.config import RunKey
 from q2bench.files import is_lack_of_space
-from q2bench.results import LOG
+from q2bench.results import LOG, Status
 from q2bench.training.process import Machine
-from q2bench.training.progress import Notice, Preparing, Progress
+from q2bench.training.progress import Progress
 
-POLL_SECONDS = 0.2
 CLAIM_POLL_SECONDS = 2
 GRACE_SECONDS = 17
 """How long runs have to save once they are told to stop. The command is gone within 20 s."""
 MAX_ATTEMPTS = 3
 JobMaker = Callable[[PlannedRun, Machine], Job]
-
-
-class Watcher(Protocol):
-    def started(self, key: RunKey) -> None: ...
-    def progressed(self, key: RunKey, progress: Progress) -> None: ...
-    def preparing(self, key: RunKey, state: str) -> None: ...
-    def notice(self, text: str) -> None: ...
-    def put_back(self, key: RunKey, why: str) -> None: ...
-    def ended(self, key: RunKey, ending: Ending) -> None: ...
-    def stopping(self) -> None: ...
 
 
 class Stop(threading.Event):
@@ -72,9 +68,6 @@ def stop_on_signals() -> Iterator[Stop]:
 class Worker:
     job: Job
     slot: Machine
-    child: Child
-    silent_seconds: float = 0
-    has_spoken: bool = False
     ending: Ending | None = None
 
 
@@ -83,9 +76,9 @@ class Scheduler:
         self, slots: list[Machine], make_job: JobMaker, watcher: Watcher, stop: threading.Event, stall_seconds: float
     ) -> None:
         self.make_job, self.watcher, self.stop, self.stall_seconds = make_job, watcher, stop, stall_seconds
-        self.slots = Slots(slots, partial(cards.probe, while_waiting=partial(raise_if_set, stop)), watcher.notice)
+        self.slots = Slots(slots, partial(gpus.probe, while_waiting=partial(raise_if_set, stop)), watcher.warn)
         self.queue: list[PlannedRun] = []
-        self.workers: list[Worker] = []
+        self.workers: dict[Child, Worker] = {}
         self.attempts: Counter[RunKey] = Counter()
         self.seen_elsewhere: set[RunKey] = set()
 
@@ -120,56 +113,39 @@ class Scheduler:
         try:
             run.folder.mkdir(parents=True, exist_ok=True)
             with (run.folder / LOG).open("ab") as log:
-                self.workers.append(Worker(job, slot, Child(job, log)))
+                self.workers[Child(job, log, self.stall_seconds + START_SECONDS)] = Worker(job, slot)
         except OSError as error:
-            outcome = Outcome.NO_SPACE if is_lack_of_space(error) else Outcome.FAILED
-            self._conclude(job, slot, Ending(outcome, str(error)))
+            self._conclude(job, slot, Ending(Status.NO_SPACE if is_lack_of_space(error) else Status.FAILED, str(error)))
         else:
             self.watcher.started(run.spec.key)
 
     def _listen(self, seconds: float) -> None:
         if not (self.workers or self.queue):
             return
-        began = time.monotonic()
-        ready = wait([worker.child.channel for worker in self.workers], seconds)
-        # Capped, so that the time for which a whole job was suspended is nobody's silence.
-        waited = min(time.monotonic() - began, 2 * seconds)
-        for worker in list(self.workers):
-            if worker.child.channel in ready:
-                self._hear(worker)
-                continue
-            worker.silent_seconds += waited
-            patience = self.stall_seconds + (0 if worker.has_spoken else START_SECONDS)
-            if worker.silent_seconds > patience:
-                worker.child.kill_as_hung(patience)
-                self._retire(worker)
+        for child, message in listen(list(self.workers), seconds):
+            if message is None:
+                self._retire(child)
+            elif isinstance(message, Ending):
+                self.workers[child].ending = message
+            else:
+                child.patience = self.stall_seconds if isinstance(message, Progress) else child.patience
+                self.watcher.heard(self.workers[child].job.run.spec.key, message)
 
-    def _hear(self, worker: Worker) -> None:
-        message = worker.child.receive()
-        worker.silent_seconds = 0
-        worker.has_spoken |= isinstance(message, Progress)
-        if isinstance(message, Progress | Preparing | Notice):
-            _pass_on(self.watcher, worker.job.run.spec.key, message)
-        elif isinstance(message, Ending):
-            worker.ending = message
-        else:
-            self._retire(worker)
-
-    def _retire(self, worker: Worker) -> None:
-        self.workers.remove(worker)
-        worker.child.channel.close()
-        died = Ending(Outcome.FAILED, worker.child.ending(), may_pass=True)
-        ending = worker.ending or (Ending(Outcome.INTERRUPTED) if self.stop.is_set() else died)
+    def _retire(self, child: Child) -> None:
+        worker = self.workers.pop(child)
+        child.channel.close()
+        died = Ending(Status.FAILED, child.ending(), may_pass=True)
+        ending = worker.ending or (Ending(Status.INTERRUPTED) if self.stop.is_set() else died)
         self._conclude(worker.job, worker.slot, ending)
 
     def _is_the_slots_fault(self, slot: Machine, key: RunKey, ending: Ending) -> bool:
         """Also frees the slot, or sets it aside."""
-        if ending.outcome == Outcome.FAILED and ending.may_pass and not self.stop.is_set():
+        if ending.status == Status.FAILED and ending.may_pass and not self.stop.is_set():
             try:
                 return self.slots.take_blame(slot, key, ending.detail)
             except StoppedError:
                 return True
-        self.slots.give_back(slot, did_well=ending.outcome == Outcome.FINISHED)
+        self.slots.give_back(slot, did_well=ending.status == Status.FINISHED)
         return False
 
     def _conclude(self, job: Job, slot: Machine, ending: Ending) -> None:
@@ -178,23 +154,23 @@ class Scheduler:
             self.queue.insert(0, job.run)
             self.watcher.put_back(key, f"{ending.detail}. It goes back in the queue")
             return
-        if ending.outcome == Outcome.NO_SPACE:
+        if ending.status == Status.NO_SPACE:
             self.stop.set()  # Every other run would meet the same disk.
-        if ending.outcome == Outcome.ELSEWHERE:
+        if ending.status == Status.RUNNING:
             self.queue.insert(0, job.run)
             self.watcher.put_back(key, "another command has claimed it")
             return
         if ending.may_pass and not self.stop.is_set():
             self.attempts[key] += 1
-            cause = ending.detail if ending.outcome == Outcome.FAILED else f"it was told to stop {ending.detail}"
+            cause = ending.detail if ending.status == Status.FAILED else f"it was told to stop {ending.detail}"
             with suppress(OSError), log.open("a", encoding="utf-8") as file:
                 print(f"Attempt {self.attempts[key]} of {MAX_ATTEMPTS} ended: {cause}", file=file)
             if self.attempts[key] < MAX_ATTEMPTS:
                 self.queue.insert(0, job.run)
                 self.watcher.put_back(key, f"{cause}. Trying again")
                 return
-            ending = Ending(Outcome.FAILED, f"{cause}, in the last of {MAX_ATTEMPTS} attempts")
-        if ending.outcome == Outcome.FAILED:
+            ending = Ending(Status.FAILED, f"{cause}, in the last of {MAX_ATTEMPTS} attempts")
+        if ending.status == Status.FAILED:
             job.mark_failed(ending.detail)
             ending = ending._replace(detail=f"{ending.detail} (see {log})")
         self.watcher.ended(key, ending)
@@ -205,28 +181,19 @@ class Scheduler:
             return
         self.stop.set()
         deadline = time.monotonic() + GRACE_SECONDS
-        for worker in self.workers:
-            worker.child.process.terminate()
-        self.watcher.stopping()
+        for child in self.workers:
+            child.process.terminate()
+        self.watcher.warn("Saving checkpoints…")
         while self.workers and time.monotonic() < deadline:
             self._listen(POLL_SECONDS)
-        for worker in list(self.workers):
-            worker.child.process.kill()
-            self._retire(worker)
-
-
-def _pass_on(watcher: Watcher, key: RunKey, message: Progress | Preparing | Notice) -> None:
-    if isinstance(message, Progress):
-        watcher.progressed(key, message)
-    elif isinstance(message, Preparing):
-        watcher.preparing(key, message.state)
-    else:
-        watcher.notice(message.text)
+        for child in list(self.workers):
+            child.process.kill()
+            self._retire(child)
 
 
 def run_in_this_process(runs: list[PlannedRun], machine: Machine, make_job: JobMaker, watcher: Watcher) -> None:
     """One after another, with nothing caught, so that a debugger or a traceback reaches the code at fault."""
     for run in runs:
         watcher.started(run.spec.key)
-        ending = make_job(run, machine).carry_out(partial(_pass_on, watcher, run.spec.key), threading.Event())
+        ending = make_job(run, machine).carry_out(partial(watcher.heard, run.spec.key), threading.Event())
         watcher.ended(run.spec.key, ending)

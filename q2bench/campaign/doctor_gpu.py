@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from q2bench.campaign.machine import compiling
 from q2bench.campaign.machine.allocation import Request
-from q2bench.campaign.machine.cards import Card, mps_is_running
 from q2bench.campaign.machine.check_cache import Verdict
+from q2bench.campaign.machine.gpus import Card, mps_is_running
 from q2bench.campaign.machine.load_test import best_count
 from q2bench.campaign.machine.reference_runs import paper_runs
 from q2bench.campaign.machine.tuning import Tuner
@@ -19,11 +19,12 @@ STOP_MPS = "echo quit | nvidia-cuda-mps-control"
 GRID_COPIES = 500
 """So that the cores and the memory limit the runs at once, as in a long campaign."""
 Line = Callable[..., None]
+"""Is given a topic, a finding, and perhaps its colour."""
 
 
 def check_gpus(cards: list[Card], backend: Backend, line: Line) -> bool:
     """Returns whether every check has passed."""
-    request, specs = Request.parse("cuda", "auto", None), paper_runs()
+    request, specs = Request("cuda"), paper_runs()
     verdicts = []
     for card in {card.model: card for card in cards}.values():
         (machine,) = replace(request, jobs=1).slots(specs, [card], backend)

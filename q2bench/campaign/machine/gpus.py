@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from q2bench.campaign.workers.process import ChildError, ask
+from q2bench.campaign.workers.group import ChildError, ask
 from q2bench.training.failures import describe
 
 PROBE_SECONDS = 180

@@ -7,12 +7,13 @@ of two that claim at once, at least one sees the other. The owner touches it eve
 import hashlib
 import os
 import platform
+import random
 import secrets
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -76,6 +77,16 @@ class Claims:
         finally:
             released.set()
             mine.unlink(missing_ok=True)
+
+    @contextmanager
+    def hold_in_turn(self, thing: object) -> Iterator[None]:
+        with ExitStack() as stack:
+            while True:
+                with suppress(ClaimedError):
+                    stack.enter_context(self.hold(thing))
+                    break
+                time.sleep(random.uniform(0.01, 0.2))
+            yield
 
     def _files(self, digest: str) -> Iterator[Path]:
         return self.folder.glob(f"{digest}+*+*+*+*")
