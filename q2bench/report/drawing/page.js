@@ -29,7 +29,7 @@ const FORMS = {
     return {
       height: Math.min(320, Math.max(210, 0.6 * width)), marginLeft: 56, className: rows.length > MOST_BANDS ? "crowded" : "plot",
       x: bottomAxis(panel.x, { domain: [0, end], ticks: 5, tickFormat: d3.format(end > 1 ? "~s" : "~g") }),
-      y: { label: panel.y, labelAnchor: "center", labelArrow: "none", grid: true, nice: true, ticks: 5, tickFormat: "~g", ...(log ? { type: "log" } : { zero: true }) },
+      y: { label: panel.y, labelAnchor: "center", labelArrow: "none", grid: true, nice: true, ticks: 5, ...(log ? { type: "log", tickFormat: "~g" } : { zero: true }) },
       marks: [rule(Plot.ruleY, panel.reference), marks],
       stops: d3.sort(new Set(points.map((point) => point.x))).map((x) => (
         { x, heading: `${panel.x}: ${x.toLocaleString("en")}`, points: () => d3.sort(at(x), (point) => -point.value) })),
