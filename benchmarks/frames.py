@@ -7,8 +7,9 @@ from statistics import median
 import numpy as np
 from timing import Timings, judge, spread, table
 
+from q2bench.background import Background
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, EnvConfig
+from q2bench.config import EnvConfig
 from q2bench.envs import gl
 from q2bench.suite.resolve import load_suite
 from q2bench.training import process

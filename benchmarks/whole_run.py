@@ -110,7 +110,7 @@ def main():
 
     each = {part: fmean(seconds) for part, seconds in stopwatch.seconds.items()}
     evaluated = sum(evaluation_is_due(settings, n) for n in range(settings.agent_steps + 1))
-    evaluated *= settings.env.episode_length
+    evaluated *= spec.episode_length
     calls = dict.fromkeys(each, settings.agent_steps - settings.train.initial_steps) | {
         "writing replay ahead": settings.agent_steps,
         "simulating and drawing": settings.agent_steps,

@@ -1,28 +1,17 @@
 """What a run is: its settings, with Appendix C's general values as defaults, and its identity."""
 
-import hashlib
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from q2bench.names import HELD_OUT
-from q2bench.tasks import EPISODE_STEPS
+from q2bench.background import Background
+from q2bench.section import AsList, Section
+from q2bench.tasks import EPISODE_STEPS, TASKS, Task
 
-BUILT_IN_BACKGROUNDS = ("clean", "noise", "shapes")
 # The four convolutions leave nothing of a smaller image.
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 31, 512
-
-AsList = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-"""Lets a single value stand for a list of one."""
-
-
-class Section(BaseModel):
-    """Validated, immutable settings. A key added later must default to the old behaviour: see `RunSpec.identity`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class EnvConfig(Section):
@@ -38,13 +27,9 @@ class EnvConfig(Section):
         """Frames in an observation. A state is complete on its own."""
         return self.frame_stack if self.observation == "pixels" else 1
 
-    @property
-    def episode_length(self) -> int:
-        """Agent steps in an episode."""
-        return math.ceil(EPISODE_STEPS / self.action_repeat)
-
 
 class AgentConfig(Section):
+    backbone: str = "sac"
     hidden_dim: int = Field(1024, ge=1, le=16_384)
     latent_dim: int = Field(50, ge=2, le=16_384)
     latent_tanh: bool = True
@@ -104,31 +89,14 @@ class Settings(Section):
         return min(self.train.replay_capacity, self.agent_steps)
 
 
-class Background(Section):
-    name: str
-    source: str
-    grayscale: bool = True
-    floor: Literal["auto", "keep", "replace"] = "auto"
-    dims: int = Field(32, ge=1, le=100_000)
-    std: PositiveFloat = 1.0
+@dataclass(frozen=True)
+class BackboneSpec:
+    """What a run takes from its backbone's class, so that only resolving the suite has to load it."""
 
-    @property
-    def is_video(self) -> bool:
-        return self.source not in BUILT_IN_BACKGROUNDS
-
-    @property
-    def extra_state_dims(self) -> int:
-        return self.dims if self.source == "noise" else 0
-
-    def identity(self, clip_hashes: Mapping[str, str]) -> dict[str, Any]:
-        """What decides its pictures: the options that are not at their default, and its source, or its clips' hash."""
-        source = clip_hashes[self.source] if self.is_video else self.source
-        return self.model_dump(exclude={"name"}, exclude_defaults=True) | {"source": source}
-
-
-def held_out_hash(clip_set_hash: str) -> str:
-    """The hash of a clip set's held-out clips. The set's own hash covers which those are."""
-    return hashlib.sha256((clip_set_hash + HELD_OUT).encode()).hexdigest()
+    revision: int = 1
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    changed: frozenset[str] = frozenset()
+    """The settings that are not at their default."""
 
 
 @dataclass(frozen=True)
@@ -180,6 +148,32 @@ class RunSpec:
     changed_params: frozenset[str]
     """The params that are not at their default."""
     eval_backgrounds: tuple[Background, ...] = ()
+    backbone: BackboneSpec = BackboneSpec()
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.key.task]
+
+    @property
+    def episode_length(self) -> int:
+        """In agent steps."""
+        return -(-self.task.episode_steps // self.settings.env.action_repeat)
+
+    @property
+    def reward_span(self) -> int:
+        """r_max − r_min for one agent step."""
+        return self.task.reward_span * self.settings.env.action_repeat
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        env = self.settings.env
+        if env.observation == "pixels":
+            return 3 * env.stack, env.image_size, env.image_size
+        return (self.task.state_dim + self.background.extra_state_dims,)
+
+    @property
+    def needs_gl(self) -> bool:
+        return self.settings.env.observation == "pixels" or self.task.has_terrain
 
     @property
     def clip_set_names(self) -> set[str]:
@@ -192,23 +186,28 @@ class RunSpec:
             **self.settings.model_dump(mode="json"),
             "use": self.code.portable_name,
             "params": dict(self.params),
-            "background_options": self.background.model_dump(exclude={"name"}),
+            "background_options": self.background.options(),
+            **({"backbone": dict(self.backbone.settings)} if self.backbone.settings else {}),
         }
 
     def identity(self, clip_hashes: Mapping[str, str]) -> dict[str, Any]:
         """What decides this run's numbers, by dotted key.
 
-        Values at their default are left out, so a key that a later release adds leaves older runs' identity as it was.
+        Values at their default are left out, and so are first revisions, so a key that a later release adds
+        leaves older runs' identity as it was.
         """
-        source = self.background.source
+        background = self.background.identity(clip_hashes)
+        source = background.pop("source")
         sections = self.settings.model_dump(mode="json", exclude=_NO_EFFECT_ON_NUMBERS, exclude_defaults=True)
         sections["params"] = {name: self.params[name] for name in sorted(self.changed_params)}
-        sections["background_options"] = self.background.model_dump(exclude={"name", "source"}, exclude_defaults=True)
+        sections["background_options"] = background
+        sections["backbone"] = {name: self.backbone.settings[name] for name in sorted(self.backbone.changed)}
         return {
             **dotted(sections),
             "use": self.code.portable_name,
             "method_version": self.code.version,
-            "background_source": clip_hashes[source] if self.background.is_video else source,
+            "background_source": source,
+            **({"backbone_revision": self.backbone.revision} if self.backbone.revision != 1 else {}),
         }
 
 

@@ -17,7 +17,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from q2bench.config import RunKey, dotted, held_out_hash
+from q2bench.background import held_out_hash
+from q2bench.config import RunKey, dotted
 from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT

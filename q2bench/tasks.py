@@ -1,27 +1,69 @@
-"""The dm_control suite's tasks, listed here so that planning a campaign does not load the simulator."""
+"""The dm_control suite's tasks, described here so that planning a campaign does not load the simulator."""
+
+from dataclasses import dataclass
 
 EPISODE_STEPS = 1000
-"""Simulator steps in an episode of every task. Each is rewarded in [0, 1], and no episode ends early."""
+"""Simulator steps in an episode of every task. No episode ends early."""
 
-_DOMAINS = {
-    "acrobot": "swingup swingup_sparse",
-    "ball_in_cup": "catch",
-    "cartpole": "balance balance_sparse swingup swingup_sparse two_poles three_poles",
-    "cheetah": "run",
-    "dog": "stand walk trot run fetch",
-    "finger": "spin turn_easy turn_hard",
-    "fish": "upright swim",
-    "hopper": "stand hop",
-    "humanoid": "stand walk run run_pure_state",
-    "humanoid_CMU": "stand walk run",
-    "manipulator": "bring_ball bring_peg insert_ball insert_peg",
-    "pendulum": "swingup",
-    "point_mass": "easy hard",
-    "quadruped": "walk run escape fetch",
-    "reacher": "easy hard",
-    "stacker": "stack_2 stack_4",
-    "swimmer": "swimmer6 swimmer15",
-    "walker": "stand walk run",
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    state_dim: int
+    action_dim: int
+    episode_steps = EPISODE_STEPS
+    reward_span = 1
+    """For one simulator step."""
+
+    @property
+    def domain(self) -> str:
+        return self.name.partition("-")[0]
+
+    @property
+    def has_terrain(self) -> bool:
+        """Each reset uploads it to GL, whether or not anything is drawn."""
+        return self.name == "quadruped-escape"
+
+    @property
+    def floor_shows_speed(self) -> bool:
+        """The camera follows the body, so the floor's pattern is the only sign of its speed."""
+        return self.domain in ("walker", "hopper", "cheetah")
+
+    def hides_floor(self, floor: str) -> bool:
+        """Where there is a backdrop, with this `floor` option."""
+        return not self.floor_shows_speed if floor == "auto" else floor == "replace"
+
+
+_SIZES = [
+    ("acrobot", "swingup swingup_sparse", 6, 1),
+    ("ball_in_cup", "catch", 8, 2),
+    ("cartpole", "balance balance_sparse swingup swingup_sparse", 5, 1),
+    ("cartpole", "two_poles", 8, 1),
+    ("cartpole", "three_poles", 11, 1),
+    ("cheetah", "run", 17, 6),
+    ("dog", "stand walk trot run", 223, 38),
+    ("dog", "fetch", 232, 38),
+    ("finger", "spin", 9, 2),
+    ("finger", "turn_easy turn_hard", 12, 2),
+    ("fish", "upright", 21, 5),
+    ("fish", "swim", 24, 5),
+    ("hopper", "stand hop", 15, 4),
+    ("humanoid", "stand walk run", 67, 21),
+    ("humanoid", "run_pure_state", 55, 21),
+    ("humanoid_CMU", "stand walk run", 137, 56),
+    ("manipulator", "bring_ball bring_peg insert_ball insert_peg", 44, 5),
+    ("pendulum", "swingup", 3, 1),
+    ("point_mass", "easy hard", 4, 2),
+    ("quadruped", "walk run", 78, 12),
+    ("quadruped", "escape", 101, 12),
+    ("quadruped", "fetch", 90, 12),
+    ("reacher", "easy hard", 6, 2),
+    ("stacker", "stack_2", 49, 5),
+    ("stacker", "stack_4", 63, 5),
+    ("swimmer", "swimmer6", 25, 5),
+    ("swimmer", "swimmer15", 61, 14),
+    ("walker", "stand walk run", 24, 6),
+]
+TASKS = {
+    f"{domain}-{name}": Task(f"{domain}-{name}", *sizes) for domain, names, *sizes in _SIZES for name in names.split()
 }
-
-TASKS = tuple(f"{domain}-{task}" for domain, tasks in _DOMAINS.items() for task in tasks.split())

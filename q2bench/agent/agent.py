@@ -1,4 +1,4 @@
-"""The agent: a SAC backbone that holds a method, with every optimiser and the routing of every gradient."""
+"""The agent: a backbone and a method, with every optimiser and the routing of every gradient."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from q2bench.agent.augment import random_shift
-from q2bench.agent.sac import Backbone, squashed_sample
 from q2bench.agent.transfer import upload
+from q2bench.backbones.base import Backbone
 from q2bench.config import AgentConfig
 from q2bench.methods.base import Method, Objective
 from q2bench.methods.batch import Batch, Transitions
@@ -30,7 +30,7 @@ class Due(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Differentiated:
     """An objective evaluated on a batch."""
 
     loss: Tensor
@@ -59,32 +59,30 @@ class Agent(nn.Module):
         self.updates = 0
         self.weight: float = getattr(method.params, "weight", 1.0)
 
-        self.objectives = [
-            Objective("critic", backbone.critic_loss, [backbone.critic], shapes_encoder=True),
-            Objective("actor", backbone.actor_loss, [backbone.actor], every=config.actor_interval),
-            Objective("temperature", backbone.temperature_loss, [backbone.log_alpha], every=config.actor_interval),
-            *method.objectives(),
-        ]
+        self.objectives = backbone.objectives()
+        self._of_backbone = {objective.name for objective in self.objectives}
+        self.objectives += method.objectives()
         self.targets = [module for module in self.modules() if isinstance(module, Target)]
         self.trained_by = {objective.name: parameters_of(objective.trains) for objective in self.objectives}
         self.encoder_parameters = parameters_of([backbone.encoder])
 
-        def adam(parameters: list[nn.Parameter], lr: float = config.lr, **options: Any) -> torch.optim.Adam:
-            return torch.optim.Adam(parameters, lr, fused=True, **options)
+        def adam(parameters: list[nn.Parameter], lr: float | None = None, **options: Any) -> torch.optim.Adam:
+            return torch.optim.Adam(parameters, config.lr if lr is None else lr, fused=True, **options)
 
         self.optimisers = {
-            objective.name: adam(self.trained_by[objective.name], weight_decay=objective.weight_decay)
-            for objective in self.objectives
-            if self.trained_by[objective.name]
+            each.name: adam(
+                self.trained_by[each.name], each.lr, weight_decay=each.weight_decay, betas=(each.beta1, 0.999)
+            )
+            for each in self.objectives
+            if self.trained_by[each.name]
         }
-        self.optimisers["temperature"] = adam([backbone.log_alpha], config.temperature_lr, betas=(0.5, 0.999))
         self.optimisers["encoder by critic"] = adam(self.encoder_parameters)
         # Adam would divide a scaled loss out again, so `weight` scales the step.
         self.optimisers["encoder by method"] = adam(self.encoder_parameters, config.lr * self.weight)
 
     @property
     def device(self) -> torch.device:
-        return self.backbone.log_alpha.device
+        return self.encoder_parameters[0].device
 
     def act(self, observations: np.ndarray, explore: bool) -> np.ndarray:
         """For each observation a sampled action, or the mean one, which draws nothing from any random stream."""
@@ -94,8 +92,7 @@ class Agent(nn.Module):
 
     @torch.no_grad()
     def policy(self, observations: Tensor, noise: Tensor | None = None) -> Tensor:
-        mean, log_std = self.backbone.actor(self.backbone.encoder.trunk(observations))
-        return mean.tanh() if noise is None else squashed_sample(mean, log_std, noise)[0]
+        return self.backbone.action(self.backbone.actor(self.backbone.encoder.trunk(observations)), noise)
 
     def update(self, transitions: Transitions) -> Scalars:
         """Returns scalars that stay on the device, and are valid until the next update."""
@@ -109,7 +106,7 @@ class Agent(nn.Module):
         )
 
     def draw(self, transitions: Transitions) -> tuple[Tensor, ...]:
-        """An update's inputs: the transitions, shifted if that is on, and SAC's noise at o and at o′."""
+        """An update's inputs: the transitions, shifted if that is on, and the backbone's noise at o and at o′."""
         observation, action, reward, next_observation = transitions
         if pad := self.config.random_shift:
             observation, next_observation = (
@@ -132,7 +129,7 @@ class Agent(nn.Module):
         by_critic: Gradients = {}
         by_method: Gradients = {}
         for name, outcome in outcomes.items():
-            _accumulate(by_critic if name == "critic" else by_method, outcome.encoder)
+            _accumulate(by_critic if name in self._of_backbone else by_method, outcome.encoder)
         if self.config.joint_loss:
             _accumulate(by_critic, {p: self.weight * gradient for p, gradient in by_method.items()})
             by_method = {}
@@ -147,10 +144,9 @@ class Agent(nn.Module):
 
     def batch(self, *inputs: Tensor) -> Batch:
         *transitions, noise, next_noise = inputs
-        networks = self.backbone.encoder, self.backbone.encoder_target, self.backbone.actor
-        return Batch(Transitions(*transitions), *networks, (noise, next_noise))
+        return Batch(Transitions(*transitions), self.backbone, (noise, next_noise))
 
-    def differentiate(self, batch: Batch, objectives: list[Objective]) -> dict[str, Outcome]:
+    def differentiate(self, batch: Batch, objectives: list[Objective]) -> dict[str, Differentiated]:
         """Each objective's loss and gradients, from one encoding of the batch."""
         outcomes = {}
         for objective in objectives:
@@ -159,7 +155,7 @@ class Agent(nn.Module):
             loss, logged = objective.loss(batch)
             found = torch.autograd.grad(loss, own + shaped, retain_graph=True, allow_unused=True)
             gradients = {p: gradient for p, gradient in zip(own + shaped, found, strict=True) if gradient is not None}
-            outcomes[objective.name] = Outcome(
+            outcomes[objective.name] = Differentiated(
                 loss.detach(),
                 {name: value.detach() for name, value in logged.items()},
                 own={p: gradients[p] for p in own if p in gradients},
@@ -192,10 +188,10 @@ class Agent(nn.Module):
                 torch.cuda.set_rng_state(state["method_cuda_rng"], self.device)
 
     def _noise(self, rows: int) -> Tensor:
-        shape, like = (rows, self.method.setup.action_dim), self.backbone.log_alpha
+        shape, like = (rows, self.method.setup.action_dim), self.encoder_parameters[0]
         return torch.randn(shape, generator=self.generator, dtype=like.dtype, device=like.device)
 
-    def _diagnostics(self, outcomes: dict[str, Outcome]) -> Scalars:
+    def _diagnostics(self, outcomes: dict[str, Differentiated]) -> Scalars:
         logged: Scalars = {}
         for name, outcome in outcomes.items():
             logged |= {f"{name}_loss": outcome.loss, **outcome.logged}

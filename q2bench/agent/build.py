@@ -7,7 +7,7 @@ import torch
 from q2bench.agent.agent import Agent
 from q2bench.agent.graphs import GraphedAgent
 from q2bench.agent.native import NativeAgent
-from q2bench.agent.sac import Backbone
+from q2bench.backbones import registry as backbones
 from q2bench.config import RunSpec
 from q2bench.files import written_aside
 from q2bench.methods import registry
@@ -30,13 +30,16 @@ def build_agent(
     `graphs` asks for a GPU's compiled path, and `native` for a CPU's.
     """
     config, seed = spec.settings.agent, spec.key.seed
-    setup = Setup(observation_shape, action_dim, config.latent_dim, config.discount, spec.settings.env.action_repeat)
+    setup = Setup(observation_shape, action_dim, config.latent_dim, config.discount, spec.reward_span)
     method_class = registry.load(spec.code)
 
     torch.manual_seed(derive_seed(seed, Stream.METHOD_WEIGHTS))
     method = method_class(method_class.Params.model_validate(spec.params), setup)
     torch.manual_seed(derive_seed(seed, Stream.BACKBONE_WEIGHTS))
-    backbone = Backbone(config, setup, method.latent_map)
+    backbone_class = backbones.BUILT_INS[config.backbone]
+    backbone = backbone_class(
+        config, backbone_class.Settings.model_validate(spec.backbone.settings), setup, method.latent_map
+    )
 
     torch.manual_seed(derive_seed(seed, Stream.METHOD))
     generator = torch.Generator(device).manual_seed(derive_seed(seed, Stream.BACKBONE))

@@ -49,7 +49,9 @@ def _check_objectives(agent: Agent, transitions: Transitions) -> None:
     taken_names: set[str] = set()
     for objective in agent.objectives:
         if not _NAME.fullmatch(objective.name) or objective.name in taken_names:
-            raise _fault(objective, "needs a one-word name that no other has; SAC takes critic, actor and temperature")
+            raise _fault(
+                objective, "needs a one-word name that no other has; the backbone takes critic, actor and temperature"
+            )
         taken_names.add(objective.name)
     for objective in agent.objectives:
         if not (isinstance(objective.every, int) and objective.every >= 1):

@@ -14,13 +14,14 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from q2bench.background import Background
 from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.machine import budget, compiling
 from q2bench.campaign.machine.allocation import growth_bytes, replay_bytes
 from q2bench.campaign.plan import PlannedRun
 from q2bench.campaign.workers.group import ChildError, WorkerGroup
 from q2bench.clips.store import clip_set_path, open_clip_set
-from q2bench.config import Background, RunSpec
+from q2bench.config import RunSpec
 from q2bench.errors import InputError
 from q2bench.results import Status, has_checkpoint
 from q2bench.training import process
@@ -119,7 +120,7 @@ class Estimator:
         episodes, side_by_side = settings.eval.episodes, min(settings.eval.episodes, MAX_SIDE_BY_SIDE)
         for background in (spec.background, *spec.eval_backgrounds):
             step = episodes * (self.frame_seconds(spec, background) + agent["acting"] / side_by_side)
-            seconds += evaluation_count(settings, after=done) * settings.env.episode_length * step
+            seconds += evaluation_count(settings, after=done) * spec.episode_length * step
             seconds += side_by_side * self._figures[Scene(spec, background).key]["loading"]
         return seconds
 

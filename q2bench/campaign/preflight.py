@@ -3,20 +3,17 @@
 import importlib.util
 from pathlib import Path
 
+from q2bench.background import CLEAN
 from q2bench.campaign.machine.gpus import Torch, look_at_torch
-from q2bench.config import Background, RunSpec
+from q2bench.config import RunSpec
 from q2bench.envs import gl
 from q2bench.errors import InputError, located
 from q2bench.methods.registry import BUILT_INS
 from q2bench.training import process
 
-CLEAN = Background(name="clean", source="clean")
-
 
 def choose_backend(specs: list[RunSpec]) -> gl.Backend:
-    # quadruped-escape uploads its terrain to GL at every reset, whether or not anything is drawn.
-    renders = any(spec.settings.env.observation == "pixels" or spec.key.task == "quadruped-escape" for spec in specs)
-    return gl.choose() if renders else gl.NO_RENDERING
+    return gl.choose() if any(spec.needs_gl for spec in specs) else gl.NO_RENDERING
 
 
 def try_out(suite_path: Path, specs: list[RunSpec], backend: gl.Backend) -> Torch:

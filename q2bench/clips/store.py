@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, held_out_hash
+from q2bench.background import BUILT_IN_BACKGROUNDS, held_out_hash
 from q2bench.errors import InputError, suggest
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT

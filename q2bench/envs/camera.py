@@ -1,5 +1,8 @@
 """Rendering a task's scene, over its own sky or over a backdrop."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import cv2
 import mujoco
 import numpy as np
@@ -7,6 +10,7 @@ from dm_control.mujoco import Physics, wrapper
 from OpenGL import GL
 
 from q2bench.config import EnvConfig
+from q2bench.distractors.base import Stage
 from q2bench.errors import InputError
 
 FLOOR_GEOMS = ("floor", "ground")
@@ -53,6 +57,21 @@ class Camera:
             geom = mujoco.mj_name2id(model.ptr, mujoco.mjtObj.mjOBJ_GEOM, name)
             if geom >= 0:
                 model.geom_group[geom] = UNDRAWN_GROUP
+
+    @contextmanager
+    def staged(self, stage: Stage, distract: Callable[[], None]) -> Iterator[None]:
+        """Draw with the camera and the colours as `distract` leaves them on `stage`. Then they are put back."""
+        model, data, number = self._physics.model.ptr, self._physics.data.ptr, self._view.fixedcamid
+        live = data.cam_xpos[number], data.cam_xmat[number].reshape(3, 3), model.mat_rgba[:, :3]
+        own = [each.copy() for each in live]
+        stage.camera_position, stage.camera_axes, stage.colours = (each.copy() for each in live)
+        stage.body_centre = data.subtree_com[0].copy()
+        distract()
+        for each, staged in zip(live, (stage.camera_position, stage.camera_axes, stage.colours), strict=True):
+            each[:] = staged
+        yield
+        for each, values in zip(live, own, strict=True):
+            each[:] = values
 
     def render(self) -> np.ndarray:
         """uint8 RGB [size, size, 3]."""

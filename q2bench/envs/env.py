@@ -6,11 +6,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from dm_control import suite
-from dm_control.rl.control import FLAT_OBSERVATION_KEY
+from dm_control.rl.control import FLAT_OBSERVATION_KEY, flatten_observation
 
+from q2bench.background import Background
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, EnvConfig
-from q2bench.envs.observers import PixelObserver, StateObserver
+from q2bench.config import EnvConfig
+from q2bench.envs.observer import Observer
+from q2bench.tasks import TASKS
 
 # Loading cheetah warns of a deprecated attribute in dm_control's own model, which no user can act on.
 logging.getLogger("absl").addFilter(lambda record: "settotalmass" not in record.getMessage())
@@ -40,34 +42,37 @@ class Env:
         domain, name = task.split("-")
         self._env = suite.load(domain, name, environment_kwargs={"flat_observation": True})
         self.physics = self._env.physics
-        self._repeat = config.action_repeat
+        self._repeat, self._episode_steps, self._steps_left = config.action_repeat, TASKS[task].episode_steps, 0
+        self._substeps = round(self._env.control_timestep() / self.physics.timestep())
         actions = self._env.action_spec()
         self.action_dim: int = actions.shape[0]
         self._action_centre = (actions.maximum + actions.minimum) / 2
         self._action_reach = (actions.maximum - actions.minimum) / 2
-        self._observer = (
-            PixelObserver(self.physics, domain, config, background, clip_sets, twin.physics if twin else None)
-            if config.observation == "pixels"
-            else StateObserver(background)
+        self._observer = Observer(
+            self.physics, TASKS[task], config, background, clip_sets, twin.physics if twin else None
         )
 
     def reset(self, seed: int) -> np.ndarray:
         """The first frame. The body's start does not depend on the background."""
         for_task, for_background = np.random.SeedSequence(seed).spawn(2)
         self._env.task.random.seed(for_task.generate_state(4))
+        self._steps_left = self._episode_steps
         self._observer.reset(np.random.default_rng(for_background))
         return self._observer.observe(self._env.reset().observation[FLAT_OBSERVATION_KEY])
 
     def step(self, action: np.ndarray) -> Step:
         """Hold an action from [−1, 1] for the repeat, summing the rewards."""
         control = self._action_centre + self._action_reach * action
-        reward = 0.0
-        for _ in range(self._repeat):
-            time_step = self._env.step(control)
-            reward += float(time_step.reward)
-            if time_step.last():
-                break
-        return Step(self._observer.observe(time_step.observation[FLAT_OBSERVATION_KEY]), reward, time_step.last())
+        task, physics, reward = self._env.task, self.physics, 0.0
+        # dm_control's own step, less the observations that nobody would see.
+        for _ in range(min(self._repeat, self._steps_left)):
+            task.before_step(control, physics)
+            physics.step(self._substeps)
+            task.after_step(physics)
+            reward += float(task.get_reward(physics))
+            self._steps_left -= 1
+        state = flatten_observation(task.get_observation(physics))[FLAT_OBSERVATION_KEY]
+        return Step(self._observer.observe(state), reward, last=not self._steps_left)
 
     def __enter__(self) -> Self:
         return self

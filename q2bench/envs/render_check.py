@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import cv2
 import numpy as np
 
-from q2bench.config import Background, EnvConfig
+from q2bench.background import Background
+from q2bench.config import EnvConfig
 from q2bench.envs.env import Env
 
 TASK = "walker-walk"

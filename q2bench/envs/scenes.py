@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from q2bench.config import Background, EnvConfig, RunSpec
+from q2bench.background import Background
+from q2bench.config import EnvConfig, RunSpec
+from q2bench.tasks import TASKS
 
-# The camera follows these bodies, so the floor's pattern is the only sign of their speed.
-KEEPS_FLOOR = ("walker", "hopper", "cheetah")
 # The least shares of the frame that count as showing. Pendulum's body, among the smallest in common use, has 0.7%.
 LEAST_BACKDROP, LEAST_BODY, LEAST_MOTION = 0.1, 0.005, 0.002
 
@@ -45,11 +45,6 @@ def scenes_of(spec: RunSpec) -> list[Scene]:
     return [Scene(spec.key.task, spec.settings.env, each) for each in (spec.background, *spec.eval_backgrounds)]
 
 
-def hides_floor(domain: str, floor: str) -> bool:
-    """Where there is a backdrop."""
-    return domain not in KEEPS_FLOOR if floor == "auto" else floor == "replace"
-
-
 @cache
 def views() -> dict[tuple[str, int, bool], View]:
     """By task, camera and whether the floor is hidden."""
@@ -68,8 +63,10 @@ def scene_warnings(scenes: Iterable[Scene]) -> list[str]:
 
 def _faults(scene: Scene) -> Iterator[tuple[str, str]]:
     task, env, background = scene
+    if task not in TASKS:  # A later release's.
+        return
     has_backdrop = background.source != "clean"
-    view = views().get((task, env.camera, has_backdrop and hides_floor(task.partition("-")[0], background.floor)))
+    view = views().get((task, env.camera, has_backdrop and TASKS[task].hides_floor(background.floor)))
     if env.observation != "pixels" or view is None:  # A camera that the task lacks is refused before training.
         return
     if view.body < LEAST_BODY:
@@ -113,7 +110,7 @@ def _alternatives(view: View) -> list[View]:
 
 
 def _floor_of(view: View) -> str:
-    if view.hides_floor == hides_floor(view.task.partition("-")[0], "auto"):
+    if view.hides_floor == TASKS[view.task].hides_floor("auto"):
         return "`floor: auto` on the background"
     return f"`floor: {'replace' if view.hides_floor else 'keep'}` on the background"
 

@@ -6,7 +6,8 @@ import mujoco
 import numpy as np
 from dm_control.mujoco import Physics
 
-from q2bench.config import Background, EnvConfig
+from q2bench.background import CLEAN
+from q2bench.config import EnvConfig
 from q2bench.envs.camera import Camera
 from q2bench.envs.env import Env
 from q2bench.envs.scenes import View
@@ -20,7 +21,7 @@ VISIBLE_CHANGE = 4
 def survey(task: str) -> Iterator[View]:
     """A view for each camera with the floor kept, then for each with it hidden."""
     config = EnvConfig(image_size=SIZE, render="draft")
-    with Env(task, config, Background(name="clean", source="clean"), {}) as env:
+    with Env(task, config, CLEAN, {}) as env:
         cameras = [Camera(env.physics, config.model_copy(update={"camera": n})) for n in range(env.physics.model.ncam)]
         for hides_floor in (False, True):
             for camera in cameras:

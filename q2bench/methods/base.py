@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from q2bench.config import Section
 from q2bench.methods.batch import Batch
 from q2bench.methods.params import MethodParams
+from q2bench.section import Section
 
 Loss = tuple[Tensor, dict[str, Tensor]]
 """A scalar to minimise, and scalars to log. One named "distance" is also logged as a share of the method's bound."""
@@ -36,6 +36,9 @@ class Objective:
     shapes_encoder: bool = False
     every: int = 1
     weight_decay: float = 0.0
+    lr: float | None = None
+    """For `trains`, in place of `agent.lr`."""
+    beta1: float = 0.9
 
 
 class Method(nn.Module):

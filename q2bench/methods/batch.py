@@ -1,11 +1,10 @@
 """A batch of transitions as losses see it: each encoding is computed at most once, and only if it is used."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from q2bench.networks import Encoder, Target
 
@@ -17,22 +16,24 @@ class Transitions(NamedTuple):
     next_observation: Tensor
 
 
+class Networks(Protocol):
+    """What a batch needs of the backbone."""
+
+    encoder: Encoder
+    encoder_target: Target
+    actor: nn.Module
+
+    def action(self, policy: Any) -> Tensor: ...
+
+
 class Batch:
-    def __init__(
-        self,
-        transitions: Transitions,
-        encoder: Encoder,
-        encoder_target: Target,
-        policy: Callable[[Tensor], tuple[Tensor, Tensor]],
-        noise: tuple[Tensor, Tensor],
-    ) -> None:
+    def __init__(self, transitions: Transitions, networks: Networks, noise: tuple[Tensor, Tensor]) -> None:
         self.observation, self.action, self.reward, self.next_observation = transitions
-        self.encoder = encoder
-        self.encoder_target = encoder_target
-        self._policy = policy
-        self.policy_noise, self.next_policy_noise = noise  # SAC's ε at o and at o′.
-        self.features: Tensor = encoder.trunk(self.observation)
-        self.z: Tensor = encoder.projection(self.features)
+        self.encoder, self.encoder_target = networks.encoder, networks.encoder_target
+        self._networks = networks
+        self.policy_noise, self.next_policy_noise = noise  # The backbone's ε at o and at o′.
+        self.features: Tensor = self.encoder.trunk(self.observation)
+        self.z: Tensor = self.encoder.projection(self.features)
         """E(o): the one encoding that carries gradient."""
 
     def __len__(self) -> int:
@@ -60,12 +61,12 @@ class Batch:
             return self.encoder.projection(self.next_features)
 
     @cached_property
-    def policy(self) -> tuple[Tensor, Tensor]:
-        """The actor's Gaussian at o, before the tanh: its mean and log σ."""
+    def policy(self) -> Any:
+        """The actor's output at o. SAC's is a Gaussian before the tanh: its mean and log σ."""
         with torch.enable_grad():  # The actor's loss needs the graph, whoever asks first.
-            return self._policy(self.features.detach())
+            return self._networks.actor(self.features.detach())
 
     @cached_property
     def policy_action(self) -> Tensor:
         """π(o): the policy's mean action, without gradient."""
-        return self.policy[0].detach().tanh()
+        return self._networks.action(self.policy).detach()

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from q2bench.config import Section
+from q2bench.section import Section
 
 
 class MethodParams(Section):

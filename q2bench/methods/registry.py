@@ -11,18 +11,16 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from q2bench.config import MethodCode, Section
+from q2bench.config import MethodCode
 from q2bench.errors import InputError, suggest
 from q2bench.methods import params
+from q2bench.section import Section
 
 if TYPE_CHECKING:
     from q2bench.methods.base import Method
 
 
 FILE_MODULE_PREFIX = "q2bench_method_"
-BACKBONE = "sac"
-"""Its revision is the backbone's, and part of every other method's version."""
-_ON_BACKBONE = " on backbone "
 
 
 class BuiltIn(NamedTuple):
@@ -49,8 +47,7 @@ BUILT_INS = {
 def find(use: str, folder: Path) -> MethodCode:
     """Pin down `use` as it is now. A file's path is relative to `folder`."""
     if use in BUILT_INS:
-        version = f"revision {BUILT_INS[use].revision}"
-        return MethodCode(use, version if use == BACKBONE else on_this_backbone(version))
+        return MethodCode(use, f"revision {BUILT_INS[use].revision}")
     location, _, class_name = use.rpartition(":")
     if use.endswith(".py"):
         raise InputError(f"'{use}' names no class. Write it as {use}:MyMethod.")
@@ -63,12 +60,6 @@ def find(use: str, folder: Path) -> MethodCode:
         raise InputError(f"there is no file {path}. Give a method's path relative to the suite file.")
     use, source = f"{path}:{class_name}", path.read_bytes()
     return MethodCode(use, _version(_user_class(use, source), source), source)
-
-
-def on_this_backbone(version: str) -> str:
-    """The first backbone goes unnamed, as it does in the identities of the runs that it made."""
-    own, revision = version.partition(_ON_BACKBONE)[0], BUILT_INS[BACKBONE].revision
-    return own if revision == 1 else f"{own}{_ON_BACKBONE}{revision}"
 
 
 def params_model(code: MethodCode) -> type[Section]:
@@ -114,7 +105,7 @@ def _digest(source: bytes) -> str:
 
 
 def _version(method_class: type["Method"], source: bytes | None) -> str:
-    """A hash of the files that define the class and its bases. A built-in base, and the backbone, count by revision."""
+    """A hash of the files that define the class and its bases. A built-in base counts by revision."""
     from q2bench.methods.base import Method
 
     parts = [] if source is None else [source]
@@ -126,7 +117,7 @@ def _version(method_class: type["Method"], source: bytes | None) -> str:
             ]
         elif base not in Method.__mro__ and not base.__module__.startswith(FILE_MODULE_PREFIX):
             parts.append(inspect.getsource(sys.modules[base.__module__]).encode())
-    return on_this_backbone(_digest(b"".join(dict.fromkeys(parts))))
+    return _digest(b"".join(dict.fromkeys(parts)))
 
 
 def _import(name: str) -> types.ModuleType:

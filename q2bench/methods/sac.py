@@ -1,7 +1,7 @@
 """SAC alone: the critic's loss is all that shapes the encoder."""
 
-from q2bench.config import Section
 from q2bench.methods.base import Method, Objective
+from q2bench.section import Section
 
 
 class SAC(Method):

@@ -43,7 +43,7 @@ def embed(lineup: Lineup, clip_sets: Mapping[str, ClipSet], episodes: int) -> Em
         return Env(run.key.task, run.spec.settings.env, run.spec.background, clip_sets)
 
     rng, spec = np.random.default_rng(0), lineup.runs[0].spec
-    stack, length = spec.settings.env.stack, spec.settings.env.episode_length
+    stack, length = spec.settings.env.stack, spec.episode_length
     episodes = max(episodes, math.ceil(MIN_POINTS / length))
     with env_of(lineup.runs[0]) as env:
         agents = {run.key.method: load_agent(run, env, lineup.loads_method_of(run)) for run in lineup.runs}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from q2bench.config import Background
+from q2bench.background import Background
 from q2bench.errors import InputError, suggest
 from q2bench.names import fold
 from q2bench.saved_agents.finished_runs import SavedRun, Scenery, find_runs
@@ -50,12 +50,12 @@ def lineups(
         judge = _judge(first, candidates, value_from, trust_code)
         for run in (*runs, judge):
             scenery.named(run.key.background, run)
-        if first.spec.background.source != "clean":
+        if first.spec.background.distractors:
             name = distractor or first.key.background
         else:
             name = distractor or (STAND_IN_DISTRACTOR if first.spec.settings.env.observation == "pixels" else "")
         background = scenery.named(name, first) if name else None
-        if background and background.source == "clean":
+        if background and not background.distractors:
             raise InputError(
                 f"--distractor {name}: copies on it would all be alike. Choose noise, shapes or a clip set."
             )

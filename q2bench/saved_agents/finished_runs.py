@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from q2bench.backbones import registry as backbones
+from q2bench.background import Background
 from q2bench.clips.store import ClipSet, open_clip_set
-from q2bench.config import Background, MethodCode, RunKey, RunSpec, Settings
+from q2bench.config import BackboneSpec, MethodCode, RunKey, RunSpec, Settings
 from q2bench.envs import gl
 from q2bench.errors import InputError
 from q2bench.files import files_below
-from q2bench.methods.registry import BUILT_INS, on_this_backbone
+from q2bench.methods.registry import BUILT_INS
 from q2bench.names import HELD_OUT, counted
 from q2bench.results import AGENT, RECORD, Record, Status
 from q2bench.suite.backgrounds import background_named
@@ -65,11 +67,16 @@ class SavedRun:
             ) from invalid
         if self.key.task not in TASKS:
             raise InputError(f"{self.folder}: this release has no task '{self.key.task}'. Upgrade Q2Bench.")
-        return RunSpec(self.key, settings, background, PLAIN_SAC, {}, frozenset())
+        if settings.agent.backbone not in backbones.BUILT_INS:
+            raise InputError(
+                f"{self.folder}: this release has no backbone '{settings.agent.backbone}'. Upgrade Q2Bench."
+            )
+        backbone = BackboneSpec(settings=config.get("backbone", {}))
+        return RunSpec(self.key, settings, background, PLAIN_SAC, {}, frozenset(), backbone=backbone)
 
     def code(self) -> MethodCode:
         """The method itself. Loading a user's runs their code: the file that was stored beside the results."""
-        use, version = self.record.config["use"], on_this_backbone(self.record.identity["method_version"])
+        use, version = self.record.config["use"], self.record.identity["method_version"]
         if self.is_built_in or ":" in use:
             return MethodCode(use, version)
         for source in sorted((self.suite_folder / "methods" / version[:12]).glob("*.py")):
@@ -170,7 +177,7 @@ class Scenery:
 
 def prepare_to_play(runs: Iterable[SavedRun], filming: bool = False) -> None:
     """Set this process up, on the CPU. Call it before importing what plays."""
-    renders = any(run.spec.settings.env.observation == "pixels" or run.key.task == "quadruped-escape" for run in runs)
+    renders = any(run.spec.needs_gl for run in runs)
     process.prepare(process.Machine("cpu", 1, gl.choose() if renders or filming else gl.NO_RENDERING))
 
 
@@ -179,10 +186,12 @@ def _first_run_on_each_background(suite_folder: Path) -> dict[str, SavedRun]:
 
 
 def _refuse_if_states_differ(spec: RunSpec, background: Background) -> None:
-    if spec.settings.env.observation == "pixels":
-        return
     remedy = "Leave it out with --exclude"
-    if background.source not in ("clean", "noise"):
+    if spec.settings.env.observation == "pixels":
+        if any(each.touches == {"state"} for each in background.distractors.values()):
+            raise InputError(f"{spec.key} sees pixels, and the background '{background.name}' needs states. {remedy}.")
+        return
+    if background.objection("state"):
         raise InputError(f"{spec.key} sees states, and the background '{background.name}' needs pixels. {remedy}.")
     if background.extra_state_dims != spec.background.extra_state_dims:
         raise InputError(f"{spec.key} sees states, which on '{background.name}' have another width. {remedy}.")

@@ -7,10 +7,11 @@ from itertools import groupby
 import numpy as np
 
 from q2bench.agent.agent import Agent
+from q2bench.background import CLEAN, Background
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, RunSpec
+from q2bench.config import RunSpec
 from q2bench.envs.env import Env
-from q2bench.envs.observers import PixelObserver, StateObserver
+from q2bench.envs.observer import Observer
 from q2bench.training.episode import Episode
 
 
@@ -53,15 +54,13 @@ def copies(
 ) -> np.ndarray:
     """[moments, count, ...]: each moment's observation, with the body as it was and `background` drawn afresh."""
     config = spec.settings.env
-    if config.observation == "state":
-        noisy = StateObserver(background)
-        noisy.reset(rng)
-        bodies = [each.frames[moment][: -background.extra_state_dims] for each, moment in moments]
-        return np.array([[noisy.observe(body) for _ in range(count)] for body in bodies])
-
     # The simulator is put in each state by hand, so it draws nothing by itself.
-    with Env(spec.key.task, config.model_copy(update={"observation": "state"}), background, clip_sets) as env:
-        observer = PixelObserver(env.physics, spec.key.task.partition("-")[0], config, background, clip_sets)
+    with Env(spec.key.task, config.model_copy(update={"observation": "state"}), CLEAN, {}) as env:
+        observer = Observer(env.physics, spec.task, config, background, clip_sets)
+        if config.observation == "state":
+            observer.reset(rng)
+            bodies = [each.frames[moment][: spec.task.state_dim] for each, moment in moments]
+            return np.array([[observer.observe(body) for _ in range(count)] for body in bodies])
 
         def frame(state: np.ndarray) -> np.ndarray:
             env.physics.set_state(state)

@@ -8,9 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from q2bench.background import CLEAN
 from q2bench.config import EnvConfig, RunSpec
 from q2bench.envs.env import Env
-from q2bench.envs.observers import PixelObserver
+from q2bench.envs.observer import Observer
 from q2bench.files import written_aside
 from q2bench.training.episode import Episode
 
@@ -29,8 +30,7 @@ class Video:
         self._seconds = 0.0
         if spec.settings.env.observation == "state":
             config = EnvConfig(image_size=STATE_CAMERA_SIZE, camera=spec.settings.env.camera)
-            clean = spec.background.model_copy(update={"source": "clean"})
-            self._camera = PixelObserver(env.physics, spec.key.task.partition("-")[0], config, clean, {})
+            self._camera = Observer(env.physics, spec.task, config, CLEAN, {})
 
     def watch(self, episodes: list[Episode]) -> None:
         self._episode = self._episode or episodes[0]

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
-from q2bench.config import Section
 from q2bench.errors import InputError, suggest
+from q2bench.section import Section
 from q2bench.suite.document import Document, Location, fold_key, typed
 from q2bench.suite.schema import SETTING_DEFAULTS, Source, as_items
 
-PARAMS = "params"
+PARAMS, BACKBONE = "params", "backbone"
+"""The sections whose keys depend on the method, and on the backbone."""
 Model = TypeVar("Model", bound=Section)
 
 
@@ -31,7 +32,7 @@ def assignment(key: str, value: Any, where: str) -> Assignment:
     section, _, name = key.partition(".")
     if name.isdecimal():  # What YAML makes of {steps: 500,000} or {lr: 0,001}.
         raise InputError(f"{where}: a comma splits a number here. Write numbers without commas, as 500_000 or 0.001.")
-    if key not in SETTING_DEFAULTS and not (section == PARAMS and name):
+    if key not in SETTING_DEFAULTS and not (section in (PARAMS, BACKBONE) and name):
         elsewhere = [known for known in SETTING_DEFAULTS if known.endswith(f".{name or section}")]
         raise InputError(f"{where}: unknown setting '{key}'. {suggest(key, elsewhere or SETTING_DEFAULTS)}")
     if isinstance(SETTING_DEFAULTS.get(key), int | tuple):
@@ -42,7 +43,7 @@ def assignment(key: str, value: Any, where: str) -> Assignment:
         remedy = "Write driving_car:held-out without a space, and give options in an entry of `backgrounds`"
         raise InputError(f"{where}: eval.backgrounds lists names only. {remedy}.")
     value = as_items(value) if key == "eval.backgrounds" else typed(value)
-    if isinstance(value, str) and section != PARAMS:
+    if isinstance(value, str) and section not in (PARAMS, BACKBONE):
         value = value.lower()
     return Assignment(section, name, value, where)
 
@@ -81,7 +82,7 @@ def declared_name(model: type[Section], name: str) -> str | None:
     return next((field for field in model.model_fields if fold_key(field) == name), None)
 
 
-def merge(model: type[Model], assignments: Iterable[Assignment], owner: str) -> Model:
+def merge(model: type[Model], assignments: Iterable[Assignment], owner: str, section: str = PARAMS) -> Model:
     """One section's assignments, of which the last for each key wins. `owner` is blamed where no one of them is."""
     winners = {declared_name(model, each.name) or each.name: each for each in assignments}
     try:
@@ -92,7 +93,7 @@ def merge(model: type[Model], assignments: Iterable[Assignment], owner: str) -> 
         # A union reports once for each of its members.
         wanted = " or ".join(e["msg"].removeprefix("Input ") for e in errors if e["loc"][:1] == errors[0]["loc"][:1])
         if name not in winners:
-            raise InputError(f"{owner}: {f'{PARAMS}.{name}' if name else PARAMS}: {wanted}.") from invalid
+            raise InputError(f"{owner}: {f'{section}.{name}' if name else section}: {wanted}.") from invalid
         culprit = winners[name]
         shown = "empty" if culprit.value is None else repr(culprit.value)
         raise InputError(f"{culprit.where}: {culprit.key} is {shown}, but {wanted}.") from invalid

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, Background
+from q2bench.background import BUILT_IN_BACKGROUNDS, Background
 from q2bench.errors import InputError
 from q2bench.names import HELD_OUT, check_name, fold
 

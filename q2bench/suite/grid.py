@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, Background, MethodCode, Section
+from q2bench.background import Background
+from q2bench.config import MethodCode
 from q2bench.errors import InputError, located, suggest
 from q2bench.methods import registry
 from q2bench.names import check_name, fold
+from q2bench.section import Section
 from q2bench.suite import assignments
 from q2bench.suite.assignments import PARAMS, Assignment
-from q2bench.suite.backgrounds import background_source
+from q2bench.suite.background_entry import read_background
 from q2bench.suite.document import Unquoted, fold_key, typed
-from q2bench.suite.schema import BackgroundEntry, MethodEntry, Source, as_items
+from q2bench.suite.schema import MethodEntry, Source, as_items
 from q2bench.tasks import TASKS
 
 MAX_RUNS = 100_000
@@ -59,7 +61,7 @@ def read_grid(source: Source) -> Grid:
         raise InputError(f"{source.path}: this grid has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
 
     tasks = [_task(task, source.where("tasks", index)) for index, task in enumerate(file.tasks)]
-    backgrounds = [_background(entry, source, index) for index, entry in enumerate(file.backgrounds)]
+    backgrounds = [read_background(entry, source, index) for index, entry in enumerate(file.backgrounds)]
     variants = [variant for index, entry in enumerate(file.methods) for variant in _variants(entry, source, index)]
     _refuse_repeats("task", ((task, source.where("tasks", index)) for index, task in enumerate(tasks)))
     _refuse_repeats("background", ((b.name, source.where("backgrounds", i)) for i, b in enumerate(backgrounds)))
@@ -98,25 +100,6 @@ def _seeds(value: Any, where: str) -> range | list[int]:
             f"{where}: seeds must be a count such as 10, or a list of numbers from 0 up such as [0, 1, 2]."
         )
     return range(numbers[0]) if is_count else numbers
-
-
-def _background(entry: BackgroundEntry, source: Source, index: int) -> Background:
-    where = source.where("backgrounds", index)
-    with located(where):
-        if not (text := entry.bare or entry.source or entry.name):
-            raise InputError("this background has neither a name nor a source. Add one, such as `source: shapes`.")
-        origin = background_source(text)
-        name = check_name(entry.name or origin)
-        if fold(name) in BUILT_IN_BACKGROUNDS and fold(name) != origin:
-            raise InputError(f"'{name}' is a built-in background, but its source here is '{origin}'. Rename it.")
-        name = origin if origin in BUILT_IN_BACKGROUNDS and fold(name) == origin else name
-    given = {key: getattr(entry, key) for key in entry.model_fields_set - {"bare", "name", "source"}}
-    applicable = {"clean": (), "noise": ("grayscale", "floor", "dims", "std")}.get(origin, ("grayscale", "floor"))
-    for key in given.keys() - applicable:
-        raise InputError(f"{where}: '{key}' has no effect on the source '{origin}'. Remove it.")
-    values = {"name": name, "source": origin} | {key: typed(value) for key, value in given.items()}
-    options = [Assignment("background", key, v, source.where("backgrounds", index, key)) for key, v in values.items()]
-    return assignments.merge(Background, options, where)
 
 
 def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Variant]:

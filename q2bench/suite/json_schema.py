@@ -10,11 +10,14 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, Background, Settings
+from q2bench.backbones import registry as backbones
+from q2bench.background import BUILT_IN_BACKGROUNDS, Background
+from q2bench.config import Settings
+from q2bench.distractors import registry as distractors
 from q2bench.methods.registry import BUILT_INS
-from q2bench.suite.assignments import PARAMS
+from q2bench.suite.assignments import BACKBONE, PARAMS
 from q2bench.suite.document import NUMBER
-from q2bench.suite.schema import ANCHOR_PREFIX, BackgroundEntry, Exclusion, MethodEntry, Override, SuiteFile, When
+from q2bench.suite.schema import ANCHOR_PREFIX, Exclusion, MethodEntry, Override, SuiteFile, When
 from q2bench.tasks import TASKS
 
 Schema = dict[str, Any]
@@ -46,6 +49,8 @@ class _AsTyped(GenerateJsonSchema):
 
 def suite_schema() -> Schema:
     sections = {name: _fields(type(section)) for name, section in Settings()}
+    sections[BACKBONE] = {k: v for name in backbones.BUILT_INS for k, v in _fields(backbones.settings_of(name)).items()}
+    sections["agent"]["backbone"] = _offering(backbones.BUILT_INS)
     settings = {f"{section}.{name}": each for section, fields in sections.items() for name, each in fields.items()}
     params = {method: _fields(built_in.params) for method, built_in in BUILT_INS.items()}
     # A user's own method may give these names other meanings, so they are offered and not checked.
@@ -70,7 +75,14 @@ def suite_schema() -> Schema:
         }
         for name, fields in params.items()
     ]
-    background = _entry(BackgroundEntry, **_fields(Background) | {"name": _TEXT, "source": _ref("background")})
+    keys = _fields(Background) | {"name": _TEXT, "source": _ref("background")}
+    for name, kind in distractors.BUILT_INS.items():
+        keys |= (
+            _fields(kind)
+            if name in distractors.SOURCES
+            else {name: {"anyOf": [{"const": True}, _mapping(_fields(kind))]}}
+        )
+    background = _mapping(keys)
     override = _entry(Override, when=_entry(When, **axes), set=_ref("set")) | {"required": ["set"]}
     suite = _entry(
         SuiteFile,

@@ -1,17 +1,20 @@
 """A suite file, the suites that it extends and the command's options, resolved into run specs."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, Cell, RunKey, RunSpec, Section, Settings
-from q2bench.errors import InputError, located
+from q2bench.backbones import registry as backbones
+from q2bench.background import BUILT_IN_BACKGROUNDS
+from q2bench.config import BackboneSpec, Cell, RunKey, RunSpec, Settings
+from q2bench.errors import InputError, located, suggest
 from q2bench.methods.registry import BUILT_INS
 from q2bench.names import check_name
+from q2bench.section import Section, changed_values
 from q2bench.suite import assignments, selection
-from q2bench.suite.assignments import PARAMS, Assignment
+from q2bench.suite.assignments import BACKBONE, PARAMS, Assignment
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.grid import Grid, Variant, read_grid, refuse_unused_param
 from q2bench.suite.schema import Source, locate, read_source
@@ -59,6 +62,7 @@ def load_suite(reference: str, settings: Sequence[str] = (), only: Sequence[str]
     chosen.refuse_unknown(_names_on_axes(grid), "--only")
     resolver = Resolver(source, grid, layers, tuple(settings))
     cells = {cell: resolver.spec(cell, resolver.settings) for cell in dict.fromkeys(key[:3] for key in keys)}
+    _refuse_unused_backbone_settings(source, grid, settings, cells.values())
     runs = [replace(cells[key[:3]], key=key) for key in keys if chosen.matches(key)]
     if not runs:
         raise InputError(f"--only: no run of {source.path} matches every filter. Check them against its `exclude`.")
@@ -73,7 +77,7 @@ def _layers(source: Source, seen: list[Path]) -> Iterator[Layer]:
             if path.resolve() in seen:
                 raise InputError(f"`extends` leads in a circle back to {path}. Remove it from one of the files.")
         yield from _layers(read_source(path), [*seen, path.resolve()])
-    sections = {section: getattr(source.file, section) for section in Settings.model_fields}
+    sections = {section: getattr(source.file, section) for section in (*Settings.model_fields, BACKBONE)}
     yield Layer(assignments.from_mapping(source, sections, ()), Selector.of({}), str(source.path))
     yield from _overrides(source)
 
@@ -105,11 +109,28 @@ def _check_overrides(source: Source, grid: Grid) -> None:
 
 def _refuse_misspellings(layer: Layer, grid: Grid) -> None:
     """An inherited override may match nothing, but it may not name a task or a param that exists nowhere."""
-    layer.when.refuse_unknown({"task": TASKS}, layer.where)
+    layer.when.refuse_unknown({"task": list(TASKS)}, layer.where)
     variants = _matched_variants(layer, grid)
     for assignment in layer.assignments:
         if variants and not any(assignments.declared_name(each.params, assignment.name) for each in BUILT_INS.values()):
             refuse_unused_param(assignment, variants)
+
+
+def _refuse_unused_backbone_settings(
+    source: Source, grid: Grid, options: Sequence[str], specs: Iterable[RunSpec]
+) -> None:
+    """Inherited ones may go unused."""
+    declared = {name: None for spec in specs for name in spec.backbone.settings}
+    for each in (
+        *assignments.from_mapping(source, {BACKBONE: source.file.backbone}, ()),
+        *(each for owner in (*_overrides(source), *grid.variants) for each in owner.assignments),  # type: ignore[attr-defined]
+        *map(assignments.from_option, options),
+    ):
+        if each.section == BACKBONE and each.name not in declared:
+            remedy = (
+                suggest(each.name, declared) if declared else "Choose the backbone with agent.backbone, or remove it."
+            )
+            raise InputError(f"{each.where}: no backbone of this suite has the setting '{each.name}'. {remedy}")
 
 
 def _matched_variants(layer: Layer, grid: Grid) -> list[Variant]:
@@ -172,6 +193,12 @@ class Resolver:
         def where(*keys: str) -> str:
             return next((each.where for each in reversed(applied) if each.key in keys), str(self.source.path))
 
+        if (name := settings.agent.backbone) not in backbones.BUILT_INS:
+            raise InputError(
+                f"{where('agent.backbone')}: unknown backbone '{name}'. {suggest(name, backbones.BUILT_INS)}"
+            )
+        model = backbones.settings_of(name)
+        own = self._merge(model, [each for each in by_section[BACKBONE] if each.name in model.model_fields], variant)
         with located(where("eval.backgrounds")):
             further = [background_named(name, self.grid.backgrounds) for name in settings.eval.backgrounds]
         spec = RunSpec(
@@ -182,6 +209,9 @@ class Resolver:
             params=params.model_dump(mode="json"),
             changed_params=frozenset(params.model_dump(exclude_defaults=True)),
             eval_backgrounds=tuple(dict.fromkeys(further)),
+            backbone=BackboneSpec(
+                backbones.revision_of(name), own.model_dump(mode="json"), frozenset(changed_values(own))
+            ),
         )
         for keys, conflict in _conflicts(spec):
             raise InputError(f"{where(*keys)}: for {variant.name} on {task}, {conflict}")
@@ -205,21 +235,15 @@ def _conflicts(spec: RunSpec) -> Iterator[tuple[tuple[str, ...], str]]:
             f"the agent would never learn: train.initial_steps fills the first {random_steps:,} simulator steps, "
             f"and train.steps is {settings.train.steps:,}. Raise train.steps, or lower train.initial_steps.",
         )
+    for background in (spec.background, *spec.eval_backgrounds):
+        if objection := background.objection(settings.env.observation):
+            yield ("env.observation",), f"the background '{background.name}' {objection}."
     if settings.env.observation == "pixels":
-        for background in (spec.background, *spec.eval_backgrounds):
-            if background.model_fields_set & {"dims", "std"}:
-                remedy = "Remove them, or set env.observation: state"
-                yield ("env.observation",), f"'{background.name}' sets dims or std, which pixels do not use. {remedy}."
         return
     for key in ("random_shift", "center_pixels"):
         if getattr(settings.agent, key):
             yield (f"agent.{key}", "env.observation"), f"agent.{key} needs pixels. Turn it off for state observations."
     for background in (spec.background, *spec.eval_backgrounds):
-        if background.source not in ("clean", "noise"):
-            yield (
-                ("env.observation",),
-                f"the background '{background.name}' needs pixels. Use clean or noise with states.",
-            )
         if background.extra_state_dims != spec.background.extra_state_dims:
             cause = f"states on '{background.name}' are not as wide as on '{spec.background.name}'"
             yield ("eval.backgrounds",), f"{cause}. Evaluate on backgrounds with the same number of noise dims."

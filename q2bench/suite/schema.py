@@ -9,11 +9,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 import q2bench
-from q2bench.config import AsList, Settings, dotted
+from q2bench.config import Settings, dotted
+from q2bench.distractors import registry as distractors
 from q2bench.errors import InputError, suggest
 from q2bench.methods.registry import BUILT_INS
 from q2bench.names import fold
-from q2bench.suite.document import Document, Unquoted
+from q2bench.section import AsList
+from q2bench.suite.document import Document, Unquoted, fold_key
 
 MAX_FILE_BYTES = 1_000_000
 ANCHOR_PREFIX = "x_"
@@ -50,7 +52,7 @@ class Entry(BaseModel):
             return {"bare": data}
         if not isinstance(data, dict):
             return data
-        known = [name for name in cls.model_fields if name != "bare"]
+        known = cls._known_keys()
         for key in data:
             if key not in known:
                 raise BadKeyError(key, f"unknown key '{key}'. {cls._remedy_for(key, known)}")
@@ -61,6 +63,10 @@ class Entry(BaseModel):
                     key, f"'{key}' lists nothing. Give it a value, or remove the key to match every {key}."
                 )
         return {key: value for key, value in data.items() if value is not None}
+
+    @classmethod
+    def _known_keys(cls) -> list[str]:
+        return [name for name in cls.model_fields if name != "bare"]
 
     @classmethod
     def _remedy_for(cls, key: str, known: list[str]) -> str:
@@ -76,13 +82,16 @@ class BadKeyError(ValueError):
 
 
 class BackgroundEntry(Entry):
+    model_config = ConfigDict(extra="allow")
     bare: str | None = None
     name: str | None = None
     source: str | None = None
-    grayscale: Any = None
-    floor: Any = None
-    dims: Any = None
-    std: Any = None
+
+    @classmethod
+    def _known_keys(cls) -> list[str]:
+        sources = (key for name in distractors.SOURCES for key in distractors.BUILT_INS[name].model_fields)
+        others = (name for name in distractors.BUILT_INS if name not in distractors.SOURCES)
+        return list(dict.fromkeys([*super()._known_keys(), "floor", *sources, *map(fold_key, others)]))
 
 
 class MethodEntry(Entry):
@@ -129,6 +138,7 @@ class SuiteFile(Entry):
     train: dict[str, Any] = {}
     eval: dict[str, Any] = {}
     log: dict[str, Any] = {}
+    backbone: dict[str, Any] = {}
     overrides: Annotated[list[Override], AsList] = []
     exclude: Annotated[list[Exclusion], AsList] = []
 

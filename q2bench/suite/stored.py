@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, Background, Cell, RunKey, held_out_hash, last_step_of
+from q2bench.background import BUILT_IN_BACKGROUNDS, Background, held_out_hash
+from q2bench.config import Cell, RunKey, last_step_of
 from q2bench.errors import InputError
 from q2bench.names import HELD_OUT, fold
 from q2bench.results import PLAN, DamagedPlanError, Evaluations, Record, Status, read_plan_and_suite, write_plan

@@ -27,11 +27,9 @@ class MismatchError(Exception):
 class Proof:
     """Both agents are new, and made for the same run. `acting_sizes` are its evaluations' batch sizes."""
 
-    def __init__(
-        self, compiled: Agent, eager: Agent, frame: np.ndarray, batch_size: int, acting_sizes: Iterable[int]
-    ) -> None:
+    def __init__(self, compiled: Agent, eager: Agent, batch_size: int, acting_sizes: Iterable[int]) -> None:
         self.compiled, self.eager = compiled, eager
-        self._frame, self._batch_size, self._acting_sizes = frame, batch_size, acting_sizes
+        self._batch_size, self._acting_sizes = batch_size, acting_sizes
         self._rng = np.random.default_rng(0)
         self._gpus = [compiled.device] if compiled.device.type == "cuda" else []
         self._allowance = LOW_PRECISION_ALLOWANCE if eager.config.tf32 or eager.config.bf16 else 1
@@ -116,9 +114,9 @@ class Proof:
         """Of unlike contrast: white noise alone would give every one the same latent."""
         shape = count, *self.eager.method.setup.observation_shape
         contrast = self._rng.uniform(size=shape[:2] + (1,) * (len(shape) - 2))
-        if self._frame.dtype == np.uint8:
+        if len(shape) > 2:
             return (contrast * self._rng.integers(256, size=shape, dtype=np.uint8)).astype(np.uint8)
-        return self._rng.normal(size=shape).astype(self._frame.dtype)
+        return self._rng.normal(size=shape).astype(np.float32)
 
     def _transitions(self) -> Transitions:
         size, setup = self._batch_size, self.eager.method.setup

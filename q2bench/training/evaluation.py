@@ -6,8 +6,9 @@ from contextlib import ExitStack
 import numpy as np
 
 from q2bench.agent.agent import Agent
+from q2bench.background import Background
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, RunSpec
+from q2bench.config import RunSpec
 from q2bench.envs.env import Env
 from q2bench.seeds import Stream, derive_seed
 from q2bench.training.episode import Episode

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from q2bench.background import Background
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, RunSpec
+from q2bench.config import RunSpec
 from q2bench.envs.env import Env
 from q2bench.training.learner import Learner
 from q2bench.training.process import Machine
@@ -21,7 +22,7 @@ CPU_WARM_UP_STEPS, GPU_WARM_UP_STEPS = 2, 20
 def stand_in(background: Background, clip_sets: Mapping[str, ClipSet]) -> Background:
     """Shapes take about as long to draw as a clip set that is not there."""
     is_missing = background.is_video and background.source not in clip_sets
-    return background.model_copy(update={"source": "shapes"}) if is_missing else background
+    return Background(name=background.name, source="shapes", floor=background.floor) if is_missing else background
 
 
 def random_step(env: Env, rng: np.random.Generator) -> None:

@@ -13,6 +13,9 @@ from q2bench.methods.batch import Transitions
 class Replay:
     """The latest `capacity` transitions. Call `start` with each episode's first frame, and `add` after each step.
 
+    Episodes may have any lengths. If they are shorter than `episode_length`, their first frames push a few of the
+    oldest transitions out early.
+
     The frames live on `device`. The rest is small, and stays with the random stream that samples it.
     """
 
@@ -48,6 +51,8 @@ class Replay:
     def sample(self, size: int, rng: np.random.Generator, device: torch.device) -> Transitions:
         """Uniformly, with replacement. The draw does not depend on `capacity` until replay is full."""
         rows = rng.integers(len(self), size=size)
+        while (lost := self.windows[rows, 0] < self.oldest_frame).any():
+            rows[lost] = rng.integers(len(self), size=lost.sum())
         slots = self._slots(self.windows[rows].ravel())
         must_travel = self.frames.is_cpu and device.type == "cuda"
         frames = upload_rows(self.frames, slots, device) if must_travel else self.frames.index_select(0, slots)

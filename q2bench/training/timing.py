@@ -9,8 +9,9 @@ import numpy as np
 
 from q2bench.agent.build import may_be_compiled
 from q2bench.agent.forecast import forecast
+from q2bench.background import Background
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, RunSpec
+from q2bench.config import RunSpec
 from q2bench.envs.env import Env
 from q2bench.training.process import Machine
 from q2bench.training.rehearsal import Rehearsal, random_step, stand_in
@@ -31,7 +32,7 @@ def time_scene(spec: RunSpec, background: Background, clip_sets: Mapping[str, Cl
             env.reset(seed=0)
             reset = _seconds_each(partial(env.reset, 1), 0)
             step = _seconds_each(partial(random_step, env, np.random.default_rng(0)), SCENE_SECONDS, 4)
-    return {"loading": loading, "frame": step + reset / spec.settings.env.episode_length}
+    return {"loading": loading, "frame": step + reset / spec.episode_length}
 
 
 def time_learner(spec: RunSpec, machine: Machine, clip_sets: Mapping[str, ClipSet], predicts: bool) -> dict[str, float]:

@@ -7,7 +7,6 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
@@ -164,7 +163,7 @@ def test_the_check_finds_each_kind_of_fault(kind, message):
     faulty, eager = (build_agent(spec, PIXELS, 2, CPU) for _ in range(2))
     faulty.__class__ = kind
     with pytest.raises(MismatchError, match=message):
-        Proof(faulty, eager, np.zeros(PIXELS, np.uint8), 8, [3]).carry_out()
+        Proof(faulty, eager, 8, [3]).carry_out()
 
 
 @pytest.mark.parametrize(

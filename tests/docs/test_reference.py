@@ -5,9 +5,10 @@ import re
 import pytest
 import typer
 
+from q2bench.background import Background
 from q2bench.campaign.slurm.cluster_file import Cluster, read_cluster
 from q2bench.cli import app
-from q2bench.config import Background, Settings, dotted
+from q2bench.config import Settings, dotted
 from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.document import Document, typed
 from q2bench.suite.resolve import load_suite

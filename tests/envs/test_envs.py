@@ -1,8 +1,10 @@
 """The real simulator and renderer."""
 
+import math
 import os
 from contextlib import contextmanager
 from itertools import islice
+from types import SimpleNamespace
 
 import cv2
 import mujoco
@@ -11,9 +13,10 @@ import pytest
 import torch
 from dm_control import suite
 
+from q2bench.background import Background
 from q2bench.clips.store import ClipSet
-from q2bench.config import Background, EnvConfig
-from q2bench.envs import backdrops, gl
+from q2bench.config import EnvConfig
+from q2bench.envs import gl
 from q2bench.envs.camera import Camera
 from q2bench.envs.env import Env
 from q2bench.suite.resolve import load_suite
@@ -22,7 +25,7 @@ from tests.helpers import HERE
 
 PAPER_TASKS = list(dict.fromkeys(key.task for key in load_suite("paper").all_keys))
 ONE_TASK_FOR_EACH_PAPER_DOMAIN = list({task.split("-")[0]: task for task in PAPER_TASKS}.values())
-ONE_TASK_FOR_EACH_DOMAIN = list({task.split("-")[0]: task for task in reversed(TASKS)}.values())
+ONE_TASK_FOR_EACH_DOMAIN = list({task.split("-")[0]: task for task in reversed(TASKS.keys())}.values())
 
 
 def make_env(task="cartpole-swingup", source="clean", options=None, clips=None, **config):
@@ -55,6 +58,20 @@ def cleared_camera(task, render="exact", hide_floor=True):
 
 def test_the_task_list_is_dm_controls():
     assert set(TASKS) == {f"{domain}-{task}" for domain, task in suite.ALL_TASKS if domain != "lqr"}
+
+
+@pytest.mark.parametrize("task", {(task.domain, task.state_dim): name for name, task in TASKS.items()}.values())
+def test_a_tasks_sizes_and_steps_are_dm_controls(task):
+    with make_env(task, observation="state", action_repeat=2) as env:
+        stock, known, action = env._env, TASKS[task], np.zeros(env.action_dim)
+        assert (env.reset(0).shape, env.action_dim) == ((known.state_dim,), known.action_dim)
+        assert math.ceil(stock._step_limit) == known.episode_steps
+        assert ("terrain" in env.physics.named.model.geom_type.axes.row.names) == known.has_terrain
+        theirs = [stock.step(env._action_centre) for _ in range(2)]
+        env.reset(0)
+        state, reward, _ = env.step(action)
+    np.testing.assert_array_equal(state, theirs[-1].observation["observations"].astype(np.float32))
+    assert reward == sum(step.reward for step in theirs)
 
 
 @pytest.mark.parametrize("task", [*ONE_TASK_FOR_EACH_DOMAIN, "quadruped-escape", "point_mass-hard", "finger-turn_hard"])
@@ -237,8 +254,9 @@ def test_video_is_grey_unless_asked_and_the_body_never_is(grayscale, expected):
 @pytest.mark.parametrize("source", ["noise", "shapes"])
 @pytest.mark.parametrize("grayscale", [True, False])
 def test_procedural_backdrops_change_every_step(source, grayscale):
-    background = Background(name=source, source=source, grayscale=grayscale)
-    frames = np.array(list(islice(backdrops.backdrop(background, 48, {})(np.random.default_rng(0)), 300)))
+    (distractor,) = Background(name=source, source=source, grayscale=grayscale).distractors.values()
+    stage = SimpleNamespace(size=48, shows_pixels=True, backdrop=np.zeros((48, 48, 3)))
+    frames = np.array([stage.backdrop for _ in islice(distractor.play(stage, np.random.default_rng(0)), 300)])
     assert frames.shape == (300, 48, 48, 3)
     assert (frames[1:] != frames[:-1]).any(axis=(1, 2, 3)).all()
     assert (frames[..., 0] == frames[..., 1]).all() == grayscale

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from q2bench.config import Background, EnvConfig
+from q2bench.background import Background
+from q2bench.config import EnvConfig
 from q2bench.envs.scenes import Scene, scene_warnings, scenes_of, views
 from q2bench.envs.survey import survey
 from q2bench.results import Evaluations, Record, Status, write_record

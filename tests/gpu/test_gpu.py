@@ -112,7 +112,7 @@ def test_noise_differs_between_replays(machine):
 def test_the_captured_agent_passes_the_check_that_a_campaign_makes(machine):
     spec = make_spec("q2", {"params.pairs": 2, "params.actor_interval": 2, "params.hidden_dim": 12})
     graphed, eager = (build_agent(spec, PIXELS, 2, torch.device(machine.device), graphs) for graphs in (True, False))
-    proof = Proof(graphed, eager, np.zeros(PIXELS, np.uint8), 8, [3])
+    proof = Proof(graphed, eager, 8, [3])
     proof.carry_out()
     assert proof.largest_error < 1e-3
 

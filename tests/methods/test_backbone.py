@@ -8,7 +8,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from q2bench.agent.augment import random_shift
 from q2bench.agent.build import build_agent
-from q2bench.agent.sac import squashed_sample
+from q2bench.backbones.sac import squashed_sample
 from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite
 from tests.helpers import CPU, make_agent, make_transitions, scramble

@@ -124,8 +124,8 @@ def test_no_run_of_an_earlier_backbone_is_reused(entry, monkeypatch):
     record = Record(spec.key, spec.config(), spec.identity({}), Status.FINISHED, step=2500)
     write_record(record, Path("results/tiny", str(spec.key), "run.h5"))
     assert "1 done" in command("run", "tiny.yaml")
-    monkeypatch.setitem(registry.BUILT_INS, "sac", registry.BUILT_INS["sac"]._replace(revision=99))
-    with pytest.raises(InputError, match=r"method_version was .*, now .* 99"):
+    monkeypatch.setattr("q2bench.backbones.registry.SAC_REVISION", 99)
+    with pytest.raises(InputError, match=r"backbone_revision was .*, now 99"):
         command("run", "tiny.yaml")
 
 

@@ -33,7 +33,7 @@ FROM_STATES = {
 def shorten_episodes(monkeypatch, steps):
     """Whole ones would take nearly all of these tests' time."""
     monkeypatch.setattr(suite, "load", partial(suite.load, task_kwargs={"time_limit": steps / 100}))
-    monkeypatch.setattr("q2bench.config.EPISODE_STEPS", steps)
+    monkeypatch.setattr("q2bench.tasks.Task.episode_steps", steps)
 
 
 def edit(settings=None, **keys):

@@ -129,7 +129,7 @@ def test_an_override_applies_where_all_its_axes_match():
 def test_held_out_clips_keep_the_options_of_the_background_that_they_are_named_for():
     backgrounds = "[{name: colour, source: cars, grayscale: false}]"
     spec = load("eval: {backgrounds: [Clean, cars:held-out, Colour:Held_Out]}", backgrounds=backgrounds).runs[0]
-    assert [(each.name, each.source, each.grayscale) for each in spec.eval_backgrounds] == [
+    assert [(each.name, each.source, each.options()["grayscale"]) for each in spec.eval_backgrounds] == [
         ("clean", "clean", True),
         ("cars:held-out", "cars:held-out", True),
         ("colour:held-out", "cars:held-out", False),

@@ -72,6 +72,18 @@ def test_replay_holds_exactly_the_latest_transitions_unmixed(length, stack, capa
         assert found == set(list(learner.env.actions)[-capacity:])
 
 
+def test_episodes_of_unlike_lengths_are_never_mixed():
+    """They are shorter than replay was sized for, so their frames go round the ring before their rows do."""
+    learner, rng = counting_learner(length=20, capacity=20), np.random.default_rng(0)
+    for _ in range(90):
+        if learner.env.time == 0:
+            learner.env.length = rng.integers(1, 4)
+        learner.step()
+        found = check(learner.replay.sample(200, rng, CPU), learner.env, stack=3)
+        assert found == set(list(learner.env.actions)[-len(found) :])
+    assert 12 <= len(found) < 20
+
+
 def test_one_update_for_each_step_after_the_random_ones_on_replay_without_that_step():
     learner, acted_on, updates = counting_learner(initial_steps=4), [], []
     act, update = learner.agent.act, learner.agent.update
@@ -109,9 +121,9 @@ def test_a_time_limit_bootstraps():
 
 
 def test_replay_is_sized_to_the_run_and_stores_each_frame_once():
-    settings = load_suite("paper").runs[0].settings
+    spec = load_suite("paper").runs[0]
     frame = np.zeros((3, 84, 84), np.uint8)
-    replay = Replay(settings.replay_size, settings.env.stack, settings.env.episode_length, frame, 6, CPU)
+    replay = Replay(spec.settings.replay_size, spec.settings.env.stack, spec.episode_length, frame, 6, CPU)
     assert replay.frames.dtype == torch.uint8
     assert 250_000 < len(replay.frames) < 250_600
 

@@ -44,7 +44,7 @@ def kind_of(spec: RunSpec) -> str:
     settings = spec.settings
     facts = settings.model_dump(mode="json", include=SHAPES_AND_EQUATIONS)
     facts |= {"task": spec.key.task, "method": [spec.code.portable_name, spec.code.version, dict(spec.params)]}
-    facts["noise_dims"] = spec.background.extra_state_dims if settings.env.observation == "state" else 0
+    facts |= {"shape": spec.observation_shape, "backbone": [spec.backbone.revision, dict(spec.backbone.settings)]}
     return json.dumps(facts, sort_keys=True)
 
 
@@ -109,25 +109,21 @@ def follow(verdict: Verdict, machine: Machine) -> Machine:
 
 
 def _check(spec: RunSpec, machine: Machine) -> Verdict:
-    # Only the shapes are wanted, and quadruped-escape alone needs GL for those.
-    needs_gl = spec.key.task == "quadruped-escape"
-    process.prepare(machine if needs_gl else replace(machine, backend=NO_RENDERING))
+    process.prepare(replace(machine, backend=NO_RENDERING))
     import torch
 
     from q2bench.agent.build import build_agent, may_be_compiled
     from q2bench.agent.native import NativeAgent
     from q2bench.training.compile_check import MismatchError, Proof
-    from q2bench.training.shapes import blank_observation
 
     gc.set_threshold(100_000)  # The compiler makes millions of objects, and keeps them.
     if not may_be_compiled(spec):
         return Verdict(False, NOT_CAPTURABLE)
-    observation, action_dim = blank_observation(spec)
-    build = partial(build_agent, spec, observation.shape, action_dim, torch.device(machine.device))
+    build = partial(build_agent, spec, spec.observation_shape, spec.task.action_dim, torch.device(machine.device))
     eager, compiled = build(), build(graphs=machine.gpu is not None, native=machine.gpu is None)
     episodes = spec.settings.eval.episodes
     side_by_side = {min(episodes, MAX_SIDE_BY_SIDE), episodes % MAX_SIDE_BY_SIDE} - {0}
-    proof = Proof(compiled, eager, observation, spec.settings.train.batch_size, side_by_side)
+    proof = Proof(compiled, eager, spec.settings.train.batch_size, side_by_side)
     try:
         proof.carry_out()
     except MismatchError as error:

@@ -106,7 +106,7 @@ def _pace(spec: RunSpec, machine: Machine, reference: Reference | None) -> Itera
     from q2bench.training.rehearsal import Rehearsal, random_step, stand_in
 
     settings, rng, owed = spec.settings, np.random.default_rng(0), 0.0
-    share = evaluation_count(settings) * settings.eval.episodes * settings.env.episode_length / settings.agent_steps
+    share = evaluation_count(settings) * settings.eval.episodes * spec.episode_length / settings.agent_steps
     with ExitStack() as stack:
         run = stack.enter_context(Rehearsal(spec, machine, {}))
         evaluated = stack.enter_context(Env(spec.key.task, settings.env, stand_in(spec.background, {}), {}, run.env))

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from q2bench.config import AsList, Section
 from q2bench.errors import InputError, suggest
+from q2bench.section import AsList, Section
 from q2bench.suite.document import Document, typed
 
 MAX_FILE_BYTES = 100_000

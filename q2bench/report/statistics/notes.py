@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from q2bench.config import Background, EnvConfig, RunKey, Settings
+from q2bench.background import Background
+from q2bench.config import EnvConfig, RunKey, Settings
 from q2bench.envs.scenes import Scene, scene_warnings
 from q2bench.names import counted, some
 from q2bench.report.reading.curves import Curve, is_further, trained_on

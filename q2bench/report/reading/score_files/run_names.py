@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 
-from q2bench.config import BUILT_IN_BACKGROUNDS, RunKey
+from q2bench.background import BUILT_IN_BACKGROUNDS
+from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.names import fold, some
 from q2bench.report.escaping import from_csv, one_line

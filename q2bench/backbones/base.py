@@ -1,0 +1,98 @@
+"""The contract between a backbone and the agent that holds it, and the networks that all backbones share."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from q2bench.config import AgentConfig
+from q2bench.methods.base import Loss, Objective, Setup
+from q2bench.methods.batch import Batch
+from q2bench.networks import MLP, Encoder, PixelTrunk, StateTrunk, Target, linear
+from q2bench.section import Section
+
+
+def default_latent_map(config: AgentConfig) -> nn.Module:
+    return nn.Sequential(nn.LayerNorm(config.latent_dim), nn.Tanh() if config.latent_tanh else nn.Identity())
+
+
+class Actor(nn.Module):
+    """The trunk's features to `outputs` numbers, through a projection of its own."""
+
+    def __init__(self, features: int, outputs: int, config: AgentConfig) -> None:
+        super().__init__()
+        self.projection = nn.Sequential(linear(features, config.latent_dim), default_latent_map(config))
+        self.head = MLP(config.latent_dim, config.hidden_dim, config.hidden_dim, outputs)
+
+    def forward(self, features: Tensor) -> Any:
+        return self.head(self.projection(features))
+
+
+class TwinCritic(nn.Module):
+    def __init__(self, action_dim: int, config: AgentConfig) -> None:
+        super().__init__()
+        widths = (config.latent_dim + action_dim, config.hidden_dim, config.hidden_dim, 1)
+        self.q1, self.q2 = MLP(*widths), MLP(*widths)
+
+    def forward(self, z: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        return self.q1(z, action).squeeze(-1), self.q2(z, action).squeeze(-1)
+
+
+class Backbone(nn.Module):
+    """An encoder, an actor and twin critics. A subclass says how it acts, what o′ is worth and how its actor learns.
+
+    The agent owns the optimisers and moves the targets. All noise comes from it, as a standard normal [N, actions].
+    """
+
+    revision: ClassVar[int] = 1
+    """Rises whenever this backbone's numbers change, so that old runs are not reused."""
+    Settings: ClassVar[type[Section]] = Section
+    """Its own, which a suite gives under `backbone`. They arrive as `self.settings`."""
+
+    def __init__(
+        self, config: AgentConfig, settings: Any, setup: Setup, latent_map: Callable[[nn.Module], nn.Module]
+    ) -> None:
+        super().__init__()
+        self.config, self.settings, self.setup = config, settings, setup
+        channels, *image = setup.observation_shape
+        trunk = (
+            PixelTrunk(channels, image[0], config.center_pixels, config.bf16)
+            if image
+            else StateTrunk(channels, config.hidden_dim)
+        )
+        to_latent = linear(trunk.width, config.latent_dim)
+        self.actor = self.make_actor(trunk.width)
+        self.critic = TwinCritic(setup.action_dim, config)
+        # Last, so that a map with random weights of its own leaves the others as they are for every method.
+        self.encoder = Encoder(trunk, nn.Sequential(to_latent, latent_map(default_latent_map(config))))
+        self.encoder_target = Target(self.encoder, config.target_interval)
+        self.critic_target = Target(self.critic, config.target_interval)
+
+    def make_actor(self, features: int) -> nn.Module:
+        return Actor(features, self.setup.action_dim, self.config)
+
+    def action(self, policy: Any, noise: Tensor | None = None) -> Tensor:
+        """From the actor's output, an action in [−1, 1] that explores, or without noise the one to be evaluated."""
+        raise NotImplementedError
+
+    def next_value(self, batch: Batch) -> Tensor:
+        """V(o′), for the critic's target."""
+        raise NotImplementedError
+
+    def actor_loss(self, batch: Batch) -> Loss:
+        raise NotImplementedError
+
+    def critic_loss(self, batch: Batch) -> Loss:
+        with torch.no_grad():
+            # Episodes end only by their time limit, which always bootstraps.
+            target = batch.reward + self.config.discount * self.next_value(batch)
+        q1, q2 = self.critic(batch.z, batch.action)
+        loss = (q1 - target).square().mean() + (q2 - target).square().mean()
+        return loss, {"q": (q1 + q2).mean() / 2, "q_target": target.mean(), "latent_std": batch.z.std(0).mean()}
+
+    def objectives(self) -> list[Objective]:
+        return [
+            Objective("critic", self.critic_loss, [self.critic], shapes_encoder=True),
+            Objective("actor", self.actor_loss, [self.actor], every=self.config.actor_interval),
+        ]

@@ -1,0 +1,79 @@
+"""A background: a source for what stands behind the scene, and any further distractors, under one name."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, model_validator
+
+from q2bench.distractors import registry
+from q2bench.distractors.base import Distractor, Part
+from q2bench.names import HELD_OUT
+from q2bench.section import Section, changed_values
+
+BUILT_IN_BACKGROUNDS = ("clean", "noise", "shapes")
+"""Any other source is a clip set."""
+_IN_EVERY_RECORD = {"source": "", "grayscale": True, "floor": "auto", "dims": 32, "std": 1.0}
+"""`run.h5` has these for every background, whether or not its source takes them."""
+
+
+def kind_of_source(source: str) -> str | None:
+    return None if source == "clean" else source if source in BUILT_IN_BACKGROUNDS else "video"
+
+
+class Background(Section):
+    """Its further keys are its source's settings, and other distractors' names with theirs. Defaults are dropped."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+    source: str
+    floor: Literal["auto", "keep", "replace"] = "auto"
+
+    @model_validator(mode="after")
+    def _drop_defaults(self) -> Self:
+        options = {name: changed_values(each) for name, each in self.distractors.items()}
+        self.__pydantic_extra__ = options.pop(kind_of_source(self.source) or "", {}) | options
+        return self
+
+    @property
+    def distractors(self) -> dict[str, Distractor]:
+        """In the order in which they act: the source, and then the others by name."""
+        given = {k: v for k, v in (self.model_extra or {}).items() if (k, v) not in _IN_EVERY_RECORD.items()}
+        others = {name: given.pop(name) for name in sorted(given) if name in registry.BUILT_INS}
+        if (kind := kind_of_source(self.source)) is None:
+            Section.model_validate(given)
+        settings = ({kind: given} if kind else {}) | others
+        return {name: registry.BUILT_INS[name].model_validate(each) for name, each in settings.items()}
+
+    @property
+    def is_video(self) -> bool:
+        return self.source not in BUILT_IN_BACKGROUNDS
+
+    @property
+    def touches(self) -> set[Part]:
+        return set().union(*(each.touches for each in self.distractors.values()))
+
+    @property
+    def extra_state_dims(self) -> int:
+        return sum(each.added_state_dims for each in self.distractors.values())
+
+    def objection(self, observation: str) -> str | None:
+        return next(filter(None, (each.objection(observation) for each in self.distractors.values())), None)
+
+    def options(self) -> dict[str, Any]:
+        """As `run.h5` keeps them."""
+        return _IN_EVERY_RECORD | self.model_dump(exclude={"name"})
+
+    def identity(self, clip_hashes: Mapping[str, str]) -> dict[str, Any]:
+        """What decides its pictures: the options that are not at their default, and its source, or its clips' hash."""
+        identity = self.model_dump(exclude={"name"}, exclude_defaults=True)
+        identity |= {f"{name}_revision": d.revision for name, d in self.distractors.items() if d.revision != 1}
+        return identity | {"source": clip_hashes[self.source] if self.is_video else self.source}
+
+
+CLEAN = Background(name="clean", source="clean")
+
+
+def held_out_hash(clip_set_hash: str) -> str:
+    """The hash of a clip set's held-out clips. The set's own hash covers which those are."""
+    return hashlib.sha256((clip_set_hash + HELD_OUT).encode()).hexdigest()

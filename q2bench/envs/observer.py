@@ -1,0 +1,63 @@
+"""What the agent is shown of the simulator: pixels or the state, as the background's distractors leave them."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from dm_control.mujoco import Physics
+
+from q2bench.background import Background
+from q2bench.clips.store import ClipSet
+from q2bench.config import EnvConfig
+from q2bench.distractors.base import Stage
+from q2bench.distractors.registry import SOURCES
+from q2bench.envs.camera import Camera
+from q2bench.tasks import Task
+
+
+class Observer:
+    """uint8 frames [3, size, size], or the task's own observation as a float32 vector."""
+
+    def __init__(
+        self,
+        physics: Physics,
+        task: Task,
+        config: EnvConfig,
+        background: Background,
+        clip_sets: Mapping[str, ClipSet],
+        twin: Physics | None = None,
+    ) -> None:
+        self._distractors, self._touches = background.distractors, background.touches
+        self._episode: list[Iterator[None]] = []
+        self._stage = stage = Stage()
+        stage.shows_pixels, stage.size = config.observation == "pixels", config.image_size
+        stage.action_repeat = config.action_repeat
+        stage.clips = clip_sets[background.source] if background.is_video else None
+        self._black = np.zeros((stage.size, stage.size, 3), np.uint8)
+        self._camera = Camera(physics, config, twin) if stage.shows_pixels else None
+        if self._camera and "backdrop" in self._touches:
+            self._camera.clear_the_view(task.hides_floor(background.floor))
+
+    def reset(self, rng: np.random.Generator) -> None:
+        """Each distractor has a stream of its own, so that adding one leaves the others' draws as they were."""
+        (entropy,) = rng.spawn(1)[0].integers(2**63, size=1)
+        self._episode = [
+            each.play(
+                self._stage, rng if name in SOURCES else np.random.default_rng([entropy, zlib.crc32(name.encode())])
+            )
+            for name, each in self._distractors.items()
+        ]
+
+    def observe(self, state: np.ndarray) -> np.ndarray:
+        stage, camera = self._stage, self._camera
+        stage.state, stage.backdrop = state, self._black
+        if not camera:
+            self._distract()
+            return stage.state.astype(np.float32)
+        with camera.staged(stage, self._distract):
+            picture = camera.render_over(stage.backdrop) if "backdrop" in self._touches else camera.render()
+        return picture.transpose(2, 0, 1).copy()
+
+    def _distract(self) -> None:
+        for each in self._episode:
+            next(each)
