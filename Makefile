@@ -3,10 +3,12 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
 	$(name) -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null && echo $(name))))
 VENV := .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+EVERYWHERE := not slurm and not gpu and not compiled
 MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
 TEX := texlive-latex-recommended poppler-utils
 
-.PHONY: setup gl compiler browser tex lint test test-compiled test-slurm gpu quickstart benchmark
+.PHONY: setup gl compiler browser tex lint test-quick test record-numbers test-compiled test-slurm gpu quickstart benchmark
 
 setup: gl compiler
 
@@ -47,11 +49,17 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-quick: setup lint
+	$(PYTEST) -m '$(EVERYWHERE) and not slow'
+
 test: setup browser tex lint
-	$(BIN)/python -m pytest -m 'not slurm and not gpu and not compiled' --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(PYTEST) -m '$(EVERYWHERE)'
+
+record-numbers: gl
+	$(BIN)/python -m tests.revisions
 
 test-compiled: setup
-	$(BIN)/python -m pytest -m compiled --numprocesses auto --maxprocesses 8 --dist worksteal
+	$(PYTEST) -m compiled
 
 test-slurm: setup
 	tests/slurm/run.sh $(abspath $(BIN))/python

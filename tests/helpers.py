@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
 
@@ -12,12 +13,15 @@ import cv2
 import numpy as np
 import torch
 import yaml
+from dm_control import suite
 
 from q2bench.agent.build import build_agent
+from q2bench.clips.store import ClipSet
 from q2bench.envs.gl import Backend
 from q2bench.methods.batch import Transitions
 from q2bench.results import RECORD, Record, read_record
 from q2bench.suite.resolve import load_suite
+from q2bench.tasks import Task
 from q2bench.training.loop import train
 from q2bench.training.process import Machine
 from q2bench.training.progress import Supervisor
@@ -77,6 +81,12 @@ def make_spec(method="sac", settings=None, task="cartpole-swingup", background="
         return load_suite(str(write(Path(folder, "one.yaml"), yaml.safe_dump(grid | overrides) + TINY))).runs[0]
 
 
+def shorten_episodes(monkeypatch, steps):
+    """Of cartpole, in this process. Whole ones take two thirds of a tiny run's time."""
+    monkeypatch.setattr(suite, "load", partial(suite.load, task_kwargs={"time_limit": steps / 100}))
+    monkeypatch.setattr(Task, "episode_steps", steps)
+
+
 def make_agent(method="sac", settings=None, observation_shape=(5,), action_dim=2, seed=0, **path):
     """A small float64 agent."""
     small = {} if method in ("sac", "mico") or ":" in method else {"params.hidden_dim": 12}
@@ -124,28 +134,6 @@ def train_here(spec, folder, clip_sets=None, stop_when=None, machine=HERE):
     return read_record(folder / RECORD, with_training=True)
 
 
-def learns_to_balance(method, machine=HERE):
-    """Whether one of three seeds takes cartpole-balance from about 350 to over 700.
-
-    Each processor rounds in its own way, which makes a seed a new draw, and one Q² run in eight ends lower.
-    """
-    suite = f"""
-        tasks: [cartpole-balance]
-        backgrounds: [clean]
-        methods: [{method}]
-        seeds: 3
-        env: {{observation: state, action_repeat: 8}}
-        agent: {{hidden_dim: 64, latent_dim: 16, lr: 3e-3, tau: 0.05, discount: 0.9}}
-        train: {{steps: 20k, initial_steps: 250, batch_size: 64}}
-        eval: {{every: 4000, episodes: 2}}
-    """
-    for seed, spec in enumerate(load_suite(str(write("learn.yaml", suite))).runs):
-        returns = np.mean(train_here(spec, f"seed-{seed}", machine=machine).eval.returns, axis=1)
-        if returns[0] < 450 and returns[-2:].max() > 700:
-            return True
-    return False
-
-
 def numbers_of(folder):
     """All that a run's folder says, but for its timings."""
     record = read_record(Path(folder, RECORD), with_training=True)
@@ -166,6 +154,11 @@ def write_video(path, frames, fourcc="mp4v"):
         writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
     writer.release()
     return path
+
+
+def clip_set(*clips):
+    lengths = np.array([len(clip) for clip in clips])
+    return ClipSet(np.concatenate(clips), np.cumsum(lengths) - lengths, lengths, ["clip"] * len(clips), "hash")
 
 
 def fading(length, colour=(1, 0, 0)):

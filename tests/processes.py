@@ -59,10 +59,11 @@ TROUBLE = """
 """
 
 
-def troubled_suite(*methods, seeds=1, steps=2500):
+def troubled_suite(*methods, seeds=1, steps=2500, evaluate_every=1000):
     """From states, with a checkpoint after every step of a run that waits."""
     write("trouble.py", TROUBLE)
     settings = f"env.observation: state, train.steps: {steps}, train.checkpoint_seconds: 0.3"
+    settings += f", eval.every: {evaluate_every}"
     names = ", ".join(f"./trouble.py:{name}" if name[0].isupper() else name for name in methods)
     return tiny_suite(methods=names, seeds=seeds, more=f"overrides: {{set: {{{settings}}}}}")
 

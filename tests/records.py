@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from typer.testing import CliRunner
 
 from q2bench.cli import app
@@ -74,6 +75,13 @@ def means(report, background="clean"):
 
 def notes_of(report):
     return " ".join([*report.notes, *(n for b in report.backgrounds for finding in b.findings for n in finding.notes)])
+
+
+def run_here(*arguments, status=0):
+    """`q2bench run` with its checks and its runs in this process. Each process of its own takes seconds to start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("q2bench.campaign.campaign.ask", lambda question: question())
+        return command("run", *arguments, "--debug", "--device=cpu", "--threads=1", status=status)
 
 
 def command(*arguments, status=0):

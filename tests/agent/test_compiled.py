@@ -44,6 +44,7 @@ from tests.helpers import (
 from tests.methods.reference import Reference
 from tests.methods.test_references import Draws
 from tests.processes import CELL
+from tests.records import run_here
 
 PIXELS = (6, 39, 39)
 NOISY = {"params.pairs": 2, "params.input_noise": 0.1, "params.next_action": "random", "params.actor_interval": 2}
@@ -56,13 +57,16 @@ def interpreted(monkeypatch):
     monkeypatch.setattr(program, "_load", lambda graph, _: (Path(), torch.no_grad()(lambda tensors: graph(*tensors))))
 
 
-@pytest.fixture(params=["interpreted", pytest.param("compiled", marks=pytest.mark.compiled)])
+@pytest.fixture(
+    params=[pytest.param("interpreted", marks=pytest.mark.slow), pytest.param("compiled", marks=pytest.mark.compiled)]
+)
 def either_way(request):
     if request.param == "interpreted":
         request.getfixturevalue("interpreted")
 
 
 @pytest.mark.parametrize(("size", "center"), [(39, False), (84, True)])
+@pytest.mark.slow
 def test_the_fused_trunk_is_torchs(size, center):
     network = scramble(PixelTrunk(6, size, center, bf16=False).double())
     frames = make_transitions((9, size, size), size=3).observation[:, 3:]
@@ -208,6 +212,7 @@ def test_a_verdict_is_reached_once_and_holds_only_for_its_facts_and_files(monkey
     assert not Question("old", {}).recall(), "a failure is looked into again"
 
 
+@pytest.mark.slow
 def test_without_a_compiler_that_works_runs_go_on_eagerly_and_it_is_said_once():
     """Both runs diverge at once, so that they can be long enough to compile."""
     suite = tiny_suite(seeds=2)
@@ -223,9 +228,11 @@ def test_without_a_compiler_that_works_runs_go_on_eagerly_and_it_is_said_once():
 
 @pytest.mark.usefixtures("interpreted")
 @pytest.mark.parametrize("began", ["compiled", "eagerly", "by the first release"])
-def test_a_resumed_run_keeps_its_path(began, monkeypatch):
+@pytest.mark.slow
+def test_a_resumed_run_keeps_its_path(began, brief, monkeypatch):
     monkeypatch.setattr(compiling, "verdict_on", lambda *_: Verdict(True))
-    suite = load_suite(str(tiny_suite(methods="q2")), ["env.observation=state", "params.pairs=2"])
+    settings = [f"{key}={value}" for key, value in brief.items()]
+    suite = load_suite(str(tiny_suite(methods="q2")), ["env.observation=state", "params.pairs=2", *settings])
     first, then = ("on", "off") if began == "compiled" else ("off", "on")
 
     def carry_out(results, mode, checks=1000):
@@ -255,6 +262,7 @@ def test_options_that_make_no_sense_are_refused(options):
         Request.parse("auto", "auto", None, *options)
 
 
+@pytest.mark.slow
 def test_an_estimate_counts_what_is_left_and_writes_nothing():
     def estimate(*options):
         return json.loads(q2bench("run", "tiny.yaml", "--estimate", "--json", "--device=cpu", *options).stdout)
@@ -266,7 +274,7 @@ def test_an_estimate_counts_what_is_left_and_writes_nothing():
     assert min(found["memory_bytes"], found["disk_bytes"]) > 200_000 * 3 * 32**2, "replay"
     assert not Path("results").exists()
 
-    q2bench("run", tiny_suite(), "--device=cpu")
+    run_here(tiny_suite())
     assert estimate()["seconds"] == 0
 
 

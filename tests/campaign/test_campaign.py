@@ -27,6 +27,9 @@ from tests.helpers import (
     write_video,
 )
 from tests.processes import CELL, TROUBLE, started
+from tests.records import command, run_here
+
+SLOW = pytest.mark.slow
 
 
 def states(*settings):
@@ -34,7 +37,8 @@ def states(*settings):
     return [run.label for run in Campaign.plan(suite, Path("results"), Path(), overwrite=False, dry_run=True).runs]
 
 
-def test_from_video_to_report():
+@pytest.mark.slow
+def test_from_video_to_report(no_figures):
     write_video("cars/a.mp4", fading(9))
     q2bench("prepare-backgrounds", "--videos", "cars")
     suite = tiny_suite(backgrounds="cars", methods="sac, q2", seeds=2, more="exclude: {method: sac, seed: 1}")
@@ -51,7 +55,7 @@ def test_from_video_to_report():
     written = [path.stat().st_mtime_ns for path in records]
     assert "3 runs, 0 to train, 3 done" in q2bench("run", suite).stdout
     assert [path.stat().st_mtime_ns for path in records] == written
-    assert "cars at step 2,500 (1 task × 1 seed" in q2bench("report", "results").stdout
+    assert "cars at step 2,500 (1 task × 1 seed" in command("report", "results")
 
     write_video("cars/b.mp4", fading(3))
     q2bench("prepare-backgrounds", "--videos", "cars")
@@ -76,8 +80,8 @@ def test_a_dry_run_needs_no_clip_set_and_writes_nothing():
         (["gone.yaml"], {}, "there is no suite file gone.yaml"),
         (["tiny.yaml", "--jobs", "0"], {}, "--jobs 0"),
         (["tiny.yaml", "--results", "tiny.yaml"], {}, "this is a file"),
-        (["tiny.yaml", "--device", "cuda"], {"CUDA_VISIBLE_DEVICES": ""}, "torch finds no GPU"),
-        (["tiny.yaml", "--set", "env.camera=2"], {}, "this task has cameras 0 to 1"),
+        pytest.param(["tiny.yaml", "--device", "cuda"], {"CUDA_VISIBLE_DEVICES": ""}, "torch finds no GPU", marks=SLOW),
+        pytest.param(["tiny.yaml", "--set", "env.camera=2"], {}, "this task has cameras 0 to 1", marks=SLOW),
         (["tiny.yaml"], {"MUJOCO_GL": "off"}, "Unset MUJOCO_GL"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "",
@@ -90,13 +94,15 @@ def test_bad_input_gets_one_message_before_anything_is_written(arguments, enviro
     assert [path.name for path in Path().iterdir()] == ["tiny.yaml"]
 
 
+@pytest.mark.slow
 def test_debug_trains_in_the_commands_own_process():
     write("trouble.py", TROUBLE)
-    command = [*COMMAND, "run", tiny_suite(methods="./trouble.py:Raises"), "--debug"]
-    done = subprocess.run(command, capture_output=True, text=True, env=USER_ENVIRONMENT)
+    arguments = [*COMMAND, "run", tiny_suite(methods="./trouble.py:Raises"), "--debug"]
+    done = subprocess.run(arguments, capture_output=True, text=True, env=USER_ENVIRONMENT)
     assert re.search(r'(?s)cli/run\.py.*trouble\.py", line \d+, in fail.*my own mistake', done.stderr)
 
 
+@pytest.mark.slow
 def test_other_settings_are_refused_until_overwrite_which_keeps_the_old_run():
     tiny_suite(methods="sac, mico")
     for spec in load_suite("tiny.yaml").runs:
@@ -106,12 +112,13 @@ def test_other_settings_are_refused_until_overwrite_which_keeps_the_old_run():
     assert "mico/seed-0: params.weight was 1.0, now 0.5" in refusal
     assert "sac/seed-0" not in refusal
 
-    assert "1 to train, 1 done" in q2bench("run", "tiny.yaml", "--set", "params.weight=0.5", "--overwrite").stdout
+    assert "1 to train, 1 done" in run_here("tiny.yaml", "--set", "params.weight=0.5", "--overwrite")
     (kept,) = Path("results/tiny/.superseded").glob("*/cartpole-swingup/clean/*/seed-0")
     assert numbers_of(kept) == mico != numbers_of(CELL / "mico/seed-0")
     assert numbers_of(CELL / "sac/seed-0") == sac
 
 
+@pytest.mark.slow
 def test_what_the_plan_makes_of_runs_on_disk():
     tiny_suite(seeds=4)
     specs = load_suite("tiny.yaml").runs
@@ -128,19 +135,20 @@ def test_what_the_plan_makes_of_runs_on_disk():
     assert "seed-2/run.h5 is damaged" in q2bench("run", "tiny.yaml", "--only", "seed=2", status=1).stdout
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_table():
     ours, theirs = pty.openpty()
     environment = USER_ENVIRONMENT | {"TERM": "xterm", "COLUMNS": "100", "LINES": "30"}
     with started(
-        "run", tiny_suite(), "--set=train.steps=8000", "--threads=1", stdout=theirs, env=environment
-    ) as command:
+        "run", tiny_suite(), "--set=train.steps=4000", "--threads=1", stdout=theirs, env=environment
+    ) as running:
         os.close(theirs)
         shown = b""
         with suppress(OSError):  # Linux reports the end of a terminal's output as an error.
             while chunk := os.read(ours, 65536):
                 shown += chunk
-        assert command.wait() == 0
+        assert running.wait() == 0
     os.close(ours)
     text = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
     assert re.search(r"Run +State +Step +Return +Steps/s +Left", text)
-    assert re.search(r"sac/seed-0 +\w+ing +[\d,]+/8,000 +\d+ +[\d,.]+ +0:\d\d:\d\d", text)
+    assert re.search(r"sac/seed-0 +\w+ing +[\d,]+/4,000 +\d+ +[\d,.]+ +0:\d\d:\d\d", text)

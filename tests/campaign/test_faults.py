@@ -13,6 +13,7 @@ import pytest
 from q2bench.results import Status, read_record
 from q2bench.run_lock import CLAIMS
 from q2bench.suite.resolve import load_suite
+from tests import records
 from tests.helpers import numbers_of, q2bench, train_here
 from tests.processes import (
     CELL,
@@ -27,11 +28,13 @@ from tests.processes import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
 WAITS = CELL / "Waits/seed-0"
+LONG = {"steps": 10_000, "evaluate_every": 10_000}
 
 
 def test_after_ctrl_c_and_sigkill_the_same_command_gives_the_undisturbed_result():
-    suite = troubled_suite("Waits", steps=10_000)
+    suite = troubled_suite("Waits", **LONG)
     with slowed():
         with started("run", suite, "--device", "cpu", "--threads", 1) as command:
             wait_for_a_checkpoint(WAITS)
@@ -85,7 +88,7 @@ def test_runs_that_die_hang_raise_or_diverge_do_not_stop_the_others():
 
 
 def test_two_commands_share_the_work_and_one_takes_over_when_the_other_is_stopped_or_silent():
-    suite = troubled_suite("Waits", "sac", seeds=1, steps=10_000)
+    suite = troubled_suite("Waits", "sac", seeds=1, **LONG)
     arguments = "run", suite, "--device=cpu", "--jobs=1", "--threads=1"
 
     def read_until(command, text):
@@ -126,7 +129,7 @@ def test_a_full_disk_is_a_clear_stop_that_loses_nothing():
     mount = "mount -t tmpfs -o size=20m none small"
     if not shutil.which("unshare") or subprocess.run([*private, "sh", "-c", mount]).returncode:
         pytest.skip("this user cannot mount a file system of its own")
-    suite = troubled_suite("Waits", seeds=2, steps=10_000)
+    suite = troubled_suite("Waits", seeds=2, **LONG)
     script = f'{mount} && "$@"; status=$?; cp -r small/tiny {quote(str(Path.cwd()))}/results; exit $status'
     Path("results").mkdir()
     options = "--device=cpu", "--jobs=1", "--threads=1"
@@ -151,11 +154,11 @@ def test_a_full_disk_is_a_clear_stop_that_loses_nothing():
 
     (spec, _) = load_suite("tiny.yaml").runs
     before = read_record(WAITS / "run.h5").eval.seconds
-    assert train_here(spec, WAITS).eval.seconds[:2] == before[:2], "it went on from its checkpoint"
+    assert train_here(spec, WAITS).eval.seconds[0] == before[0], "it went on from its checkpoint"
     assert numbers_of(WAITS) == undisturbed("Waits")
 
 
-def test_damaged_files_are_named_and_the_other_runs_and_the_report_go_on():
+def test_damaged_files_are_named_and_the_other_runs_and_the_report_go_on(no_figures):
     suite = troubled_suite("sac", seeds=3)
     for spec in load_suite("tiny.yaml").runs[:2]:
         checks = iter(range(100))
@@ -167,4 +170,4 @@ def test_damaged_files_are_named_and_the_other_runs_and_the_report_go_on():
     assert "seed-0/run.h5 is damaged" in output
     assert "seed-1/checkpoint is damaged (state.pt" in output
     assert standings() == ["damaged", "failed", "finished"]
-    assert "seed-0/run.h5" in q2bench("report", "results", "--reps=100").stdout
+    assert "seed-0/run.h5" in records.command("report", "results", "--reps=100")

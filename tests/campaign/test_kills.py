@@ -1,4 +1,7 @@
-"""SIGKILL at random instants, for every method, from pixels on video. benchmarks/kills.py is the long version."""
+"""SIGKILL at random instants, from pixels on video. benchmarks/kills.py is the long version.
+
+What a kill can tear is the same for every method. That each method's state is saved whole is tested in tests/training.
+"""
 
 import multiprocessing
 import random
@@ -11,7 +14,6 @@ from q2bench.campaign.campaign import Campaign
 from q2bench.campaign.workers.job import Job
 from q2bench.clips.prepare import prepare_clip_set
 from q2bench.clips.store import open_clip_set
-from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite
 from tests.campaign.victim import train_until_killed
 from tests.helpers import HERE, fading, numbers_of, tiny_suite, train_here, write_video
@@ -23,7 +25,8 @@ PROCESSES.set_forkserver_preload(["torch._dynamo", "q2bench.campaign.campaign", 
 SETTINGS = ["train.replay_capacity=15", "agent.random_shift=1", "eval.every=2500", "train.checkpoint_seconds=1e-9"]
 
 
-@pytest.mark.parametrize("method", BUILT_INS)
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["q2", "simsr"])
 def test_a_killed_run_ends_bit_equal(method):
     write_video("cars/a.mp4", fading(9))
     write_video("cars/b.mp4", fading(5, (0, 1, 1)))

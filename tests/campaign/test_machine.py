@@ -28,7 +28,7 @@ PAPER = load_suite("paper").runs
         (("auto", "auto", None), [], 3, 960, ["cpu×8"]),
         (("auto", "auto", None), [], 500, 1, ["cpu×8"]),
         (("cpu", "auto", 4), [80, 80], 500, 960, ["cpu×4"] * 4),
-        (("auto", "auto", None), [80, 80], 30, 960, ["cuda:0×1 with replay", "cuda:1×1 with replay"] * 4),
+        (("auto", "auto", None), [80, 80], 33, 960, ["cuda:0×1 with replay", "cuda:1×1 with replay"] * 4),
         (("auto", "auto", None), [24], 500, 960, ["cuda:0×1"] * 4),
         (("auto", "auto", None), [24], 16, 960, ["cuda:0×1 with replay"] * 3),
         (("auto", "auto", None), [6], 500, 960, ["cuda:0×1"] * 2),

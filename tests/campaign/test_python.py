@@ -16,6 +16,7 @@ from tests.helpers import USER_ENVIRONMENT, tiny_suite, write
 from tests.processes import CELL, slowed, troubled_suite
 
 
+@pytest.mark.slow
 def test_the_manuals_script_trains_with_no_command_line_and_its_record_reads_as_the_manual_says():
     checks = """
 import sys
@@ -30,6 +31,7 @@ print("last step", steps[-1], campaign.runs[0].spec.settings.last_step)
     assert steps.split()[-1] == steps.split()[-2]
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_the_run_and_then_ends_the_script(capsys):
     lines = []
 

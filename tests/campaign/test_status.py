@@ -56,6 +56,7 @@ def test_a_folder_without_results(path, message):
         command("status", path)
 
 
+@pytest.mark.slow
 def test_doctor_measures_a_machine_that_works():
     write("backgrounds/cut.h5", "not HDF5")
     output = q2bench("doctor", CUDA_VISIBLE_DEVICES="").stdout
@@ -66,5 +67,6 @@ def test_doctor_measures_a_machine_that_works():
     assert not Path("results").exists()
 
 
+@pytest.mark.slow
 def test_doctor_says_how_to_mend_opengl():
     assert "Unset MUJOCO_GL" in q2bench("doctor", "--quick", status=1, MUJOCO_GL="off").stdout

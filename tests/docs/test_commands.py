@@ -7,18 +7,18 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
 
+from q2bench.cli import app
+from q2bench.clips.store import open_clip_set
 from tests.docs.test_reference import PAGES, blocks
-from tests.helpers import ROOT, fading, q2bench, tiny_suite, write, write_video
-from tests.records import command, put_grid
+from tests.helpers import ROOT, fading, tiny_suite, write, write_video
+from tests.records import command, put_grid, run_here
 
-SHORT = "overrides: {set: {train.steps: 1000}}"
-
-
-@pytest.fixture(autouse=True)
-def _no_figures_for_print(monkeypatch):
-    """They take most of a report's time, and test_report_files.py checks them."""
-    monkeypatch.setattr("q2bench.report.drawing.figures.draw", lambda chart, styles: {})
+pytestmark = pytest.mark.usefixtures("no_figures")
+STUDIES = sorted(ROOT.glob("docs/studies/*/"))
+REPEATED = {"cheetah-run": 4000, "cartpole-swingup": 8000, "walker-walk": 2000}
+SHORT = "overrides: {set: {train.steps: 600}}"
 
 
 def commands_of(page):
@@ -39,9 +39,12 @@ def test_each_way_to_the_papers_clip_set(arguments):
     rows = "label,youtube_id,time_start,time_end,split\ndriving car,aaaaaaaaaaa,0,10,train\n"
     write("k400/annotations/train.csv", rows)
     command(*arguments)
-    assert Path("backgrounds/driving_car.h5").exists()
+    clips = open_clip_set(Path("backgrounds"), "driving_car")
+    listed = any(word.endswith(".csv") for word in arguments)
+    assert clips.lengths.tolist() == [9] * (1 if listed or "--held-out" in arguments else 2)
 
 
+@pytest.mark.slow
 def test_the_real_job_and_what_follows_it(monkeypatch):
     # UMAP takes a minute to compile, and test_saved_agents.py runs it.
     monkeypatch.setattr("q2bench.saved_agents.embed.projected", lambda latents: latents[:, :2])
@@ -54,7 +57,7 @@ def test_the_real_job_and_what_follows_it(monkeypatch):
 
     command(*prepare, "--held-out", 0.5)
     assert "4 to train" in command(*submit, "--dry-run")  # tests/slurm submits for real.
-    q2bench(*run, "--debug", "--threads", 1)
+    run_here(*run[1:])
     assert "4 finished" in command(*status)
     assert "report/paper/index.html" in command(*report)
     command(*evaluate)
@@ -63,19 +66,36 @@ def test_the_real_job_and_what_follows_it(monkeypatch):
     assert Path("report/paper/embeddings/hopper-stand-driving_car.pdf").exists()
 
 
+@pytest.mark.slow
+def test_the_first_commands_on_a_new_machine():
+    run, status, estimate = commands_of("docs/running.md")
+    only = "--only=method=sac"
+    assert "1 finished" in run_here(*run[1:], only)
+    assert "1 finished" in command(*status)
+    assert "1 done" in command(*estimate, only)
+    assert commands_of("docs/troubleshooting.md") == [["doctor"]], "tests/campaign runs just that"
+
+
 def test_reports_on_results_and_on_other_projects_scores():
     put_grid(steps=(0, 100_000, 500_000), suite=Path("results/paper"), **{"train.steps": 500_000})
     write("drqv2/curves/dmc_walker_walk.csv", "frame,episode_reward,seed,agent\n500000,900,1,drqv2\n500000,950,2,drqv2")
-    (labelled,), (alone, joined) = commands_of("docs/reports.md"), commands_of("docs/score-files.md")
+    write("logs/drq/0419_walker-walk_1/eval.csv", "step,episode_reward\n1000,700")
+    write("curl/scores.csv", "task,seed,step,return\n" + "".join(f"{task},0,1000,500\n" for task in REPEATED))
+    (labelled,), (alone, joined, by_path, repeated) = commands_of("docs/reports.md"), commands_of("docs/score-files.md")
     assert "Q² has the highest IQM" in command(*labelled)
     assert "drqv2 has an IQM of 0.925" in command(*alone)
     command(*joined)
     assert set(pd.read_csv("report/paper/summary.csv").method) == {"sac", "q2", "drqv2"}
-    exec(*blocks("reports", "python"), names := {})
+    assert "drq has an IQM of 0.700" in command(*by_path)
+    assert pd.read_csv("report/scores/scores.csv").step.tolist() == [2000]
+    command(*repeated)
+    assert pd.read_csv("report/scores/scores.csv").set_index("task").step.to_dict() == REPEATED
+    exec("".join(blocks("reports", "python")), names := {})
     assert names["arrays"]["q2"].tolist() == [[0.6, 0.4], [0.64, 0.44]]
+    assert names["compared"].pairs.difference.abs().tolist() == pytest.approx([0.3])
 
 
-@pytest.mark.parametrize("study", sorted(ROOT.glob("docs/studies/*/")), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("study", STUDIES, ids=lambda folder: folder.name)
 def test_a_study_is_redrawn_from_its_scores_with_the_numbers_on_its_page(study):
     shutil.copytree(study, here := study.relative_to(ROOT))
     *preparations, run, _, redraw = commands_of(here / "README.md")
@@ -85,11 +105,24 @@ def test_a_study_is_redrawn_from_its_scores_with_the_numbers_on_its_page(study):
     assert f"{len(pd.read_csv(here / 'scores.csv').query('step == 0'))} to train" in command(*run, "--dry-run")
     command(*redraw)
     text = (here / "README.md").read_text(encoding="utf-8")
-    for row in pd.read_csv("report/scores/summary.csv").query("statistic == 'iqm'").itertuples():
+    iqms = pd.read_csv("report/scores/summary.csv").query("statistic == 'iqm'")
+    assert set(iqms.method) == set(pd.read_csv(here / "scores.csv").method)
+    for row in iqms.itertuples():
         assert f"{row.value:.3f} ({row.low:.3f} to {row.high:.3f})" in text
 
 
 def test_no_page_has_commands_that_are_not_run():
-    here = {"README.md", "backgrounds.md", "clusters.md", "saved-agents.md", "reports.md", "score-files.md"}
-    in_test_own_method = {"adding-a-method.md"}
-    assert {page.name for page in PAGES if commands_of(page)} == here | in_test_own_method
+    """By path, since several pages are called README.md. Each test above takes all the commands of its pages."""
+    run = ["README.md", "backgrounds/README.md", *(f"docs/studies/{study.name}/README.md" for study in STUDIES)]
+    run += [f"docs/{name}.md" for name in ("backgrounds", "clusters", "saved-agents", "reports", "score-files")]
+    run += ["docs/running.md", "docs/troubleshooting.md"]
+    run += ["docs/adding-a-method.md", "docs/tutorial.md"]  # By test_own_method.py and test_tutorial.py.
+    assert {str(page.relative_to(ROOT)) for page in PAGES if commands_of(page)} == set(run)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_a_command_within_a_sentence_has_real_options(page):
+    commands = typer.main.get_command(app).commands
+    for name, rest in re.findall(r"`q2bench (\w[\w-]*)([^`]*)`", page.read_text(encoding="utf-8")):
+        known = {flag for parameter in commands[name].params for flag in (*parameter.opts, *parameter.secondary_opts)}
+        assert set(re.findall(r"--[\w-]+", rest)) <= known | {"--help"}, name + rest

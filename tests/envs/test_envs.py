@@ -14,14 +14,13 @@ import torch
 from dm_control import suite
 
 from q2bench.background import Background
-from q2bench.clips.store import ClipSet
 from q2bench.config import EnvConfig
 from q2bench.envs import gl
 from q2bench.envs.camera import Camera
 from q2bench.envs.env import Env
 from q2bench.suite.resolve import load_suite
 from q2bench.tasks import EPISODE_STEPS, TASKS
-from tests.helpers import HERE
+from tests.helpers import HERE, clip_set
 
 PAPER_TASKS = list(dict.fromkeys(key.task for key in load_suite("paper").all_keys))
 ONE_TASK_FOR_EACH_PAPER_DOMAIN = list({task.split("-")[0]: task for task in PAPER_TASKS}.values())
@@ -31,11 +30,6 @@ ONE_TASK_FOR_EACH_DOMAIN = list({task.split("-")[0]: task for task in reversed(T
 def make_env(task="cartpole-swingup", source="clean", options=None, clips=None, **config):
     background = Background(name=source, source=source, **(options or {}))
     return Env(task, EnvConfig(**config), background, {source: clips} if clips else {})
-
-
-def clip_set(*clips):
-    lengths = np.array([len(clip) for clip in clips])
-    return ClipSet(np.concatenate(clips), np.cumsum(lengths) - lengths, lengths, ["clip"] * len(clips), "hash")
 
 
 def plain(colour, length=1, size=84):
@@ -103,6 +97,7 @@ def test_exact_rendering_is_physics_render(task):
 
 
 @pytest.mark.parametrize("task", ONE_TASK_FOR_EACH_PAPER_DOMAIN)
+@pytest.mark.slow
 def test_quicker_rendering_is_close_to_exact(task):
     with make_env(task) as exact:
         truth = exact.reset(0).astype(int)
@@ -172,6 +167,7 @@ def test_actions_span_the_tasks_own_range():
 
 @pytest.mark.parametrize("task", ONE_TASK_FOR_EACH_PAPER_DOMAIN)
 @pytest.mark.parametrize("render", ["exact", "draft"])
+@pytest.mark.slow
 def test_the_backdrop_is_where_depth_is_far_and_the_whole_body_survives(task, render):
     with cleared_camera(task, render, hide_floor=task.split("-")[0] not in ("walker", "hopper", "cheetah")) as camera:
         backdrop = np.random.default_rng(0).integers(256, size=(84, 84, 3), dtype=np.uint8)
@@ -188,6 +184,7 @@ def test_the_backdrop_is_where_depth_is_far_and_the_whole_body_survives(task, re
 
 
 @pytest.mark.parametrize("task", ONE_TASK_FOR_EACH_PAPER_DOMAIN)
+@pytest.mark.slow
 def test_edges_have_no_dark_fringe(task):
     """A white body on a white backdrop must vanish. Any edge that is blended with black shows."""
     with cleared_camera(task) as camera:

@@ -13,9 +13,9 @@ from q2bench.envs.survey import survey
 from q2bench.results import Evaluations, Record, Status, write_record
 from q2bench.suite.resolve import load_suite
 from q2bench.tasks import TASKS
-from tests.envs.test_envs import clip_set, make_env, picture, plain
-from tests.helpers import q2bench, tiny_suite
-from tests.records import SUITE, command, notes_of, report_of
+from tests.envs.test_envs import make_env, picture, plain
+from tests.helpers import clip_set, tiny_suite
+from tests.records import SUITE, command, notes_of, report_of, run_here
 
 KEEP = "{name: kept, source: shapes, floor: keep}"
 
@@ -29,6 +29,7 @@ def test_every_task_is_surveyed():
 
 
 @pytest.mark.parametrize("task", ["reacher-easy", "humanoid-walk", "quadruped-walk", "point_mass-easy", "walker-walk"])
+@pytest.mark.slow
 def test_the_table_is_what_the_simulator_shows(task):
     kept = [view for view in views().values() if view.task == task]
     for measured, view in zip(survey(task), kept, strict=True):
@@ -104,7 +105,7 @@ def test_a_dry_run_warns_once_for_all_runs_and_of_further_backgrounds():
 
 def test_run_warns_before_training_and_the_report_repeats_it():
     tiny_suite(tasks="reacher-easy", backgrounds=KEEP)
-    printed = q2bench("run", "tiny.yaml", "--set", "train.steps=1000").stdout
+    printed = run_here("tiny.yaml", "--set", "train.steps=600")
     (warning,) = [line for line in printed.partition(": started")[0].splitlines() if "hardly" in line]
     assert warning.endswith("Set `floor: auto` on the background.")
     assert warning in report_of().notes

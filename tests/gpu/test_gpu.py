@@ -17,7 +17,6 @@ from tests.gpu.rehearsal import rehearse
 from tests.helpers import (
     CPU,
     HERE,
-    learns_to_balance,
     make_spec,
     make_transitions,
     q2bench,
@@ -25,8 +24,10 @@ from tests.helpers import (
     tiny_suite,
     train_here,
 )
+from tests.training.homing import LEARNED, reward_after_training
 
 PIXELS = (6, 39, 39)
+pytestmark = pytest.mark.slow
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
@@ -131,9 +132,9 @@ def test_a_run_resumes_with_its_replay_and_its_streams(machine):
 
 @pytest.mark.gpu
 @needs_gpu
-def test_a_captured_agent_learns_a_small_task():
+def test_a_captured_agent_learns_a_small_task(monkeypatch):
     gpu = replace(HERE, device="cuda:0", cuda_graphs=True, replay_room=1e9)
-    assert learns_to_balance("{name: q2, params: {pairs: 4, hidden_dim: 64}}", gpu)
+    assert reward_after_training("q2", "pixels", 0, monkeypatch, machine=gpu) > LEARNED
 
 
 @pytest.mark.gpu

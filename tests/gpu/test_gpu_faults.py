@@ -6,6 +6,7 @@ import platform
 import re
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -33,7 +34,8 @@ NO_KERNELS = "CUDA error: no kernel image is available for execution on the devi
 TAKEN = "CUDA error: CUDA-capable device(s) is/are busy or unavailable"
 BROKEN = "CUDA error: uncorrectable ECC error encountered"
 OUT_OF_MEMORY = "OutOfMemoryError: CUDA out of memory. Tried to allocate 20.00 MiB."
-FROM_STATES = "--set=env.observation=state"
+SHORT = "--set=train.steps=600"
+FROM_STATES = "--set=env.observation=state", SHORT
 NVIDIA = gl.Backend("egl", "NVIDIA H100/PCIe/SSE2")
 MESA = gl.Backend("egl", "llvmpipe")
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real GPU")
@@ -55,12 +57,13 @@ def starts(seed=0):
     return read_record(CELL / f"sac/seed-{seed}/run.h5").provenance
 
 
+@pytest.mark.slow
 def test_a_gpu_that_torch_cannot_use_stops_the_command_unless_the_cpu_is_asked_for():
     machine = pretend(warning=OLD_DRIVER) | {"PATH": nvidia_smi("NVIDIA A100, 550.54.15")}
-    said = q2bench("run", tiny_suite(), FROM_STATES, status=2, **machine).stderr
+    said = q2bench("run", tiny_suite(), *FROM_STATES, status=2, **machine).stderr
     assert all(words in said for words in ("driver 550.54.15", "needs driver 580", "CUDA 12.6 build", "--device cpu"))
     assert not Path("results").exists()
-    q2bench("run", "tiny.yaml", FROM_STATES, "--device=cpu", **machine)
+    q2bench("run", "tiny.yaml", *FROM_STATES, "--device=cpu", **machine)
 
 
 @pytest.mark.parametrize(
@@ -84,25 +87,28 @@ def test_why_a_gpu_is_idle(listing, found, visible, expected, monkeypatch):
     assert re.search(expected, str(why_a_gpu_is_idle(found)))
 
 
+@pytest.mark.slow
 def test_cards_that_cannot_train_get_one_message_before_the_queue():
     machine = pretend({"name": "Tesla V100", "error": NO_KERNELS}, {"error": TAKEN}, {"free": 2e8})
-    said = q2bench("run", tiny_suite(), FROM_STATES, status=2, **machine).stderr
+    said = q2bench("run", tiny_suite(), *FROM_STATES, status=2, **machine).stderr
     assert "cuda:0: this build of torch has no kernels for it. To use it, install torch's CUDA 12.6 build" in said
     assert "cuda:1: it fails a small test (RuntimeError: CUDA error: CUDA-capable" in said
     assert "cuda:2: only 200 MB of its memory is free" in said
     assert not Path("results").exists()
 
 
+@pytest.mark.slow
 def test_a_card_that_is_bad_or_goes_bad_is_set_aside_and_its_runs_go_elsewhere():
     machine = pretend({"error": TAKEN}, {"goes_bad_with": BROKEN}, {})
-    said = q2bench("run", tiny_suite(seeds=3), FROM_STATES, "--jobs=2", **machine).stdout
+    said = q2bench("run", tiny_suite(seeds=3), *FROM_STATES, "--jobs=2", **machine).stdout
     assert (said.count("cuda:0 is set aside"), said.count("cuda:1 is set aside")) == (1, 1)
     assert standings() == ["finished"] * 3
     assert [starts(seed)[-1]["device"] for seed in range(3)] == ["cuda:2"] * 3
 
 
+@pytest.mark.slow
 def test_when_the_last_card_goes_bad_no_run_is_marked_failed():
-    said = q2bench("run", tiny_suite(seeds=2), FROM_STATES, "--jobs=1", status=1, **pretend({"goes_bad_with": BROKEN}))
+    said = q2bench("run", tiny_suite(seeds=2), *FROM_STATES, "--jobs=1", status=1, **pretend({"goes_bad_with": BROKEN}))
     assert "no GPU is left" in said.stdout
     assert standings() == ["not started"] * 2
 
@@ -132,33 +138,29 @@ def test_a_card_that_passes_its_test_and_fails_every_run_is_set_aside_too():
     assert (len(slots), slots.take("a")) == (1, good)
 
 
-@pytest.mark.parametrize(
-    "error",
-    [
-        torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
-        RuntimeError("CUDA error: out of memory\nCUDA kernel errors might be asynchronously reported"),
-        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
-        RuntimeError("cuDNN error: CUDNN_STATUS_ALLOC_FAILED"),
-        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
-        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes"),
-    ],
-    ids=str,
-)
+LACK_OF_MEMORY = [
+    torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"),
+    RuntimeError("CUDA error: out of memory\nCUDA kernel errors might be asynchronously reported"),
+    RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    RuntimeError("cuDNN error: CUDNN_STATUS_ALLOC_FAILED"),
+    RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+    RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 8 bytes"),
+]
+
+
 @pytest.mark.parametrize(("owner", "name"), [(Replay, "write_frames"), (torch, "load")], ids=["replay", "state"])
-def test_lack_of_memory_while_resuming_is_tried_again_and_leaves_the_checkpoint_whole(error, owner, name, monkeypatch):
-    spec, checks = make_spec(settings={"env.observation": "state", "train.steps": 1000}), iter(range(1000))
+@pytest.mark.slow
+def test_lack_of_memory_while_resuming_is_tried_again_and_leaves_the_checkpoint_whole(owner, name, brief, monkeypatch):
+    spec, checks = make_spec(settings=brief | {"env.observation": "state"}), iter(range(1000))
     assert train_here(spec, "cut", stop_when=lambda: next(checks) > 32).status == Status.INTERRUPTED
-
-    def fail(*_, **__):
-        raise error
-
-    with monkeypatch.context() as patch:
-        patch.setattr(owner, name, fail)
-        with pytest.raises(RuntimeError) as raised:
-            train_here(spec, "cut")
-    ending = _ending_of(raised.value)
-    assert ending.may_pass
-    assert is_out_of_memory(ending.detail)
+    for error in LACK_OF_MEMORY:
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, Mock(side_effect=error))
+            with pytest.raises(RuntimeError) as raised:
+                train_here(spec, "cut")
+        ending = _ending_of(raised.value)
+        assert ending.may_pass, error
+        assert is_out_of_memory(ending.detail), error
     train_here(spec, "cut")
     train_here(spec, "whole")
     assert numbers_of("cut") == numbers_of("whole")
@@ -174,8 +176,9 @@ def test_lack_of_memory_while_resuming_is_tried_again_and_leaves_the_checkpoint_
         ({"name": "NVIDIA A100-SXM4-40GB MIG 1g.5gb"}, None, "A MIG slice has no graphics"),
     ],
 )
+@pytest.mark.slow
 def test_the_gpu_draws_only_if_its_frames_are_right(card, graphics, expected):
-    said = q2bench("run", tiny_suite(), **pretend(card, graphics=graphics)).stdout
+    said = q2bench("run", tiny_suite(), SHORT, **pretend(card, graphics=graphics)).stdout
     (start,) = starts()
     if expected:
         assert said.count(expected) == said.count("Frames are drawn on the CPU") == 1
@@ -224,12 +227,14 @@ def test_auto_takes_what_was_measured_to_be_fastest_and_measures_once(on_gpu, on
 
 
 @needs_egl
+@pytest.mark.slow
 def test_a_long_campaign_measures_real_processes_and_takes_the_faster_renderer(monkeypatch):
     for name, value in pretend({}, graphics="slow").items():
         monkeypatch.setenv(name, value)
     monkeypatch.syspath_prepend(ROOT / "tests/gpu/pretend")
     monkeypatch.delenv("MUJOCO_EGL_DEVICE_ID", raising=False)
     monkeypatch.setattr(tuning, "COUNTS", (1, 2))
+    monkeypatch.setattr("q2bench.campaign.machine.load_test.TIMED_SECONDS", 1)
     specs = load_suite(str(tiny_suite(seeds=2)), ["train.steps=1e7"]).runs
     request = Request.parse("auto", "auto", None, compiling="off")
     tuner = tuning.Tuner(request, specs, [Card("cuda:0", "an H100", 80e9)], NVIDIA, print)

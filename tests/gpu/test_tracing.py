@@ -15,6 +15,7 @@ CASES = [*((name, {}) for name in BUILT_INS), ("q2", OPTIONS)]
 
 
 @pytest.mark.parametrize(("method", "settings"), CASES, ids=str)
+@pytest.mark.slow
 def test_an_update_compiles_as_one_graph_with_the_eager_gradients(method, settings):
     """The weights and the batch change after the trace, so that nothing of them can have been baked in."""
     agent = make_agent(method, settings, PIXELS, graphs=True)
@@ -25,8 +26,9 @@ def test_an_update_compiles_as_one_graph_with_the_eager_gradients(method, settin
     torch.manual_seed(0)
     expected = Agent.gradients(agent, names, *inputs)
     torch.manual_seed(0)
+    backend = "aot_eager" if settings else "eager"  # Either finds a break in the graph, and the first is twice as slow.
     with torch.no_grad():
-        found = torch.compile(traced.forward, fullgraph=True, backend="aot_eager")(agent._weights(), list(inputs))
+        found = torch.compile(traced.forward, fullgraph=True, backend=backend)(agent._weights(), list(inputs))
     torch.testing.assert_close(found, expected, rtol=1e-9, atol=1e-12)
 
 

@@ -1,6 +1,7 @@
 """The neural Q² against the tabular fixed point."""
 
 import numpy as np
+import pytest
 import torch
 
 from q2bench import tabular
@@ -18,6 +19,7 @@ def reward(state, action):
     return WEIGHT[state] * (action + 2) / 3
 
 
+@pytest.mark.slow
 def test_learned_distances_come_within_a_tenth_of_the_fixed_point():
     """The best action, a = 1, is on the grid, so the grid's fixed point is that of the continuous actions."""
     transitions = np.repeat(np.eye(4)[NEXT_STATE][:, None], len(ACTIONS), axis=1)

@@ -33,7 +33,8 @@ def spec_of(source, entry="./mine.py:MyMetric"):
     return load_suite(str(tiny_suite(methods=entry))).runs[0]
 
 
-def test_the_docs_example_trains_unmoved_by_an_edit_and_appears_in_the_report():
+@pytest.mark.slow
+def test_the_docs_example_trains_unmoved_by_an_edit_and_appears_in_the_report(no_figures):
     write("mine.py", METHOD)
     write("mine.yaml", BLOCKS["yaml"])
     run, report = (shlex.split(line)[1:] for line in BLOCKS["sh"].splitlines())
@@ -41,7 +42,7 @@ def test_the_docs_example_trains_unmoved_by_an_edit_and_appears_in_the_report():
         assert "3 to train" in running.stdout.readline()
         write("mine.py", "raise SystemExit('edited while runs were queued')")
         assert "3 finished" in running.stdout.read()
-    q2bench(*report)
+    command(*report)
     assert set(pd.read_csv("report/mine/summary.csv").method) == {"q2", "mine-0.1", "mine-1"}
     (copy,) = Path("results/mine/methods").glob("*/mine.py")
     assert copy.read_text(encoding="utf-8") == METHOD
@@ -49,9 +50,11 @@ def test_the_docs_example_trains_unmoved_by_an_edit_and_appears_in_the_report():
     assert {"metric_loss", "distance_to_bound", "metric_encoder_grad_norm"} <= record.train.keys()
 
     write("mine.py", METHOD.replace("huber(distance - target)", "(distance - target).abs()"))
-    assert "method_version was" in q2bench(*run, status=2).stderr
+    with pytest.raises(InputError, match="method_version was"):
+        command(*run)
 
 
+@pytest.mark.slow
 def test_a_faulty_method_stops_the_command_before_anything_is_written():
     write("mine.py", METHOD.replace("self.f(batch.z)", "self.f(batch.action)"))
     message = q2bench("run", tiny_suite(methods="sac, ./mine.py:MyMetric"), status=2).stderr

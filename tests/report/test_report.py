@@ -1,5 +1,6 @@
 """Reports on records whose right answers are known."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -28,7 +29,7 @@ def verdict_of(report):
 def test_the_command_writes_every_file_with_the_right_numbers():
     put_grid(seeds=3)
     done = q2bench("report", "results", "--step", "1k", "--step", 2000, PYTHONPROFILEIMPORTTIME="1")
-    assert not any(f"| {module}\n" in done.stderr for module in ("torch", "mujoco"))
+    assert not re.search(r"\| +(torch|mujoco|OpenGL)$", done.stderr, re.MULTILINE)
     assert "clean at step 2,000 (2 tasks × 3 seeds" in done.stdout
     assert "tables/, as LaTeX" in done.stdout
     assert done.stdout.endswith(f"Report: {Path.cwd()}/report/study/index.html\n")

@@ -2,7 +2,6 @@
 
 import shutil
 from contextlib import chdir
-from functools import cache
 from pathlib import Path
 
 import cv2
@@ -11,9 +10,9 @@ import pandas as pd
 import pytest
 import torch
 
-from q2bench.envs import gl
 from q2bench.envs.env import Env
 from q2bench.errors import InputError
+from q2bench.methods import registry
 from q2bench.results import read_record
 from q2bench.run_lock import Claims
 from q2bench.saved_agents.embed import denoising_factor, embed
@@ -22,8 +21,9 @@ from q2bench.saved_agents.finished_runs import Scenery, find_runs
 from q2bench.saved_agents.loading import load_agent
 from q2bench.saved_agents.observations import Trajectory, copies
 from tests.helpers import fading, make_spec, q2bench, tiny_suite, train_here, write, write_video
-from tests.records import command, means, report_of
+from tests.records import command, means, report_of, run_here
 
+pytestmark = pytest.mark.slow
 MINE = """
     from pathlib import Path
     from torch import nn
@@ -40,7 +40,6 @@ MINE = """
 """
 CELL = Path("results/tiny/cartpole-swingup/cars")
 SAC = CELL / "sac/seed-0"
-choose_once = cache(gl.choose)
 
 
 @pytest.fixture(scope="module")
@@ -52,15 +51,16 @@ def trained(tmp_path_factory):
         command("prepare-backgrounds", "--videos", "cars", "--held-out", 0.5)
         methods = "sac, simsr, {name: mine, use: ./mine.py:Mine}"
         suite = tiny_suite(backgrounds="{name: cars, grayscale: false}", methods=methods)
-        q2bench("run", suite, "--debug", "--device", "cpu", "--threads", 1, "--set", "eval.episodes=2")
+        run_here(suite, "--set=eval.episodes=2", "--set=eval.every=2500")
+        registry._user_class.cache_clear()  # So that a test sees whether the code is run again.
+        registry.load.cache_clear()
         Path("my-code-ran").unlink()
     return folder
 
 
 @pytest.fixture(autouse=True)
-def _results(trained, monkeypatch):
+def _results(trained):
     shutil.copytree(trained, ".", dirs_exist_ok=True)
-    monkeypatch.setattr(gl, "choose", choose_once)
 
 
 def frames_of(path):
@@ -72,6 +72,16 @@ def lineup_of(value_from=None, distractor=None, trust_code=False):
     runs, scenery = find_runs(Path("results"))[0], Scenery(Path("backgrounds"))
     (lineup,) = lineups(runs, runs, scenery, value_from, distractor, trust_code)
     return lineup, scenery.clip_sets
+
+
+def first_value(lineup, clip_sets):
+    """Of the first observation of the first episode, by the judge's critics."""
+    spec = lineup.judge.spec
+    with Env(spec.key.task, spec.settings.env, spec.background, clip_sets) as env, torch.no_grad():
+        backbone = load_agent(lineup.judge, env, with_method=True).backbone
+        first = torch.from_numpy(np.concatenate([env.reset(seed=0)] * spec.settings.env.stack)[None])
+        action = backbone.actor(backbone.encoder.trunk(first))[0].tanh()
+        return min(backbone.critic(backbone.encoder(first), action)).item()
 
 
 def test_evaluate_reproduces_the_logged_returns_and_runs_no_code_of_the_user():
@@ -164,7 +174,7 @@ def test_an_agent_from_states_is_filmed_gives_values_and_is_refused_pixels():
     assert len(frames_of(folder / "video-noise.mp4")) == 20
     lineup, clip_sets = lineup_of(value_from=str(folder))
     assert lineup.judge.key == spec.key
-    assert embed(lineup, clip_sets, episodes=1).values.std() > 0
+    assert embed(lineup, clip_sets, episodes=1).values[0] == pytest.approx(first_value(lineup, {}), rel=1e-4)
 
 
 def test_embed_draws_every_method_on_the_same_observations():
@@ -179,8 +189,15 @@ def test_embed_draws_every_method_on_the_same_observations():
     assert points.played_by.mine.value_counts().to_dict() == {"mine": 20, "simsr": 20}
     assert points.value.mine.equals(points.value.simsr)
     assert not points.x.mine.equals(points.x.simsr)
-    assert pd.read_csv(f"{stem}-denoising.csv").denoising_factor.between(-1, 1).tolist() == [True, True]
-    assert cv2.imread(f"{stem}.png").std() > 0
+    runs, scenery = find_runs(Path("results"))[0], Scenery(Path("backgrounds"))
+    (lineup,) = lineups([run for run in runs if run.key.method != "sac"], runs, scenery, None, None, False)
+    expected = embed(lineup, scenery.clip_sets, episodes=1)
+    written = pd.read_csv(f"{stem}-denoising.csv").set_index("method").denoising_factor.to_dict()
+    assert written == pytest.approx(expected.denoising, rel=1e-3)
+    assert written["mine"] != pytest.approx(written["simsr"], rel=0.01), "their order would go unseen"
+    np.testing.assert_allclose(points.value.mine, expected.values, rtol=1e-3)
+    for panel in np.array_split(cv2.imread(f"{stem}.png"), 5, axis=1)[:4]:  # The last fifth has the colour bar.
+        assert (np.ptp(panel, axis=-1) > 50).any(), "text and axes are grey, and only points have colour"
     assert b"/Type3" not in Path(f"{stem}.pdf").read_bytes()
 
 
@@ -223,10 +240,4 @@ def test_the_denoising_factor_is_1_for_an_encoder_that_is_blind_to_the_distracto
 
 def test_values_are_the_critics_at_the_mean_action():
     lineup, clip_sets = lineup_of()
-    spec = lineup.judge.spec
-    with Env(spec.key.task, spec.settings.env, spec.background, clip_sets) as env, torch.no_grad():
-        backbone = load_agent(lineup.judge, env, with_method=True).backbone
-        first = torch.from_numpy(np.concatenate([env.reset(seed=0)] * 3)[None])
-        action = backbone.actor(backbone.encoder.trunk(first))[0].tanh()
-        expected = min(backbone.critic(backbone.encoder(first), action)).item()
-    assert embed(lineup, clip_sets, episodes=1).values[0] == pytest.approx(expected, rel=1e-4)
+    assert embed(lineup, clip_sets, episodes=1).values[0] == pytest.approx(first_value(lineup, clip_sets), rel=1e-4)

@@ -42,7 +42,7 @@ def test_the_clip_set_has_its_frames():
         np.testing.assert_allclose(found[name], np.outer([40, 50, 60], colour), atol=6)
 
 
-def test_the_runs_count_as_done_and_give_the_same_scores():
+def test_the_runs_count_as_done_and_give_the_same_scores(no_figures):
     assert "2 runs, 0 to train, 2 done" in command("run", "sample.yaml", "--dry-run")
     command("report", "results", "--reps", 100)
     pd.testing.assert_frame_equal(pd.read_csv("report/sample/scores.csv"), pd.read_csv("scores.csv"))
@@ -66,6 +66,7 @@ def test_the_agents_play_as_they_did():
         np.testing.assert_allclose(returns, run.record.eval.returns[-1], rtol=0.01)  # Another CPU rounds otherwise.
 
 
+@pytest.mark.slow
 def test_the_checkpoint_goes_on_as_a_run_from_the_start_does():
     spec = longer_run()
     earlier = read_record(WITH_CHECKPOINT / "run.h5").eval.seconds

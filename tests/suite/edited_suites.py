@@ -2,11 +2,9 @@
 
 import json
 import shutil
-from functools import partial
 from pathlib import Path
 
 import yaml
-from dm_control import suite
 
 from q2bench.campaign.campaign import Campaign
 from q2bench.clips.store import open_clip_set
@@ -28,12 +26,6 @@ FROM_STATES = {
     "eval": {"every": 500, "episodes": 1},
     "log": {"every": 500},
 }
-
-
-def shorten_episodes(monkeypatch, steps):
-    """Whole ones would take nearly all of these tests' time."""
-    monkeypatch.setattr(suite, "load", partial(suite.load, task_kwargs={"time_limit": steps / 100}))
-    monkeypatch.setattr("q2bench.tasks.Task.episode_steps", steps)
 
 
 def edit(settings=None, **keys):

@@ -9,10 +9,11 @@ import pytest
 
 from q2bench import load_results
 from q2bench.errors import InputError
+from tests.helpers import shorten_episodes
 from tests.records import command, report_of, summary
-from tests.suite.edited_suites import FILE, edit, run, shorten_episodes
+from tests.suite.edited_suites import FILE, edit, run
 
-pytestmark = pytest.mark.filterwarnings("ignore:study. ")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:study. ")]
 EDITS = 12
 
 

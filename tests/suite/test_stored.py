@@ -3,7 +3,6 @@
 import json
 import shutil
 from contextlib import chdir
-from functools import cache
 from itertools import count
 
 import h5py
@@ -11,16 +10,15 @@ import pandas as pd
 import pytest
 
 from q2bench import load_results
-from q2bench.envs import gl
 from q2bench.errors import InputError
 from q2bench.report.drawing.inventory import inventory
 from q2bench.results import read_plan, write_plan
 from q2bench.suite.resolve import load_suite
-from tests.helpers import fading, q2bench, train_here, write, write_video
+from tests.helpers import fading, shorten_episodes, train_here, write, write_video
 from tests.records import command, means, notes_of, report_of
-from tests.suite.edited_suites import FILE, FOLDER, TASK, edit, run, shorten_episodes
+from tests.suite.edited_suites import FILE, FOLDER, TASK, edit, run
 
-pytestmark = pytest.mark.filterwarnings("ignore:study. ")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:study. ")]
 FROM_PIXELS = {"image_size": 31, "frame_stack": 1, "action_repeat": 100, "render": "draft"}
 MINE = """
     from q2bench.methods.api import Method
@@ -29,13 +27,11 @@ MINE = """
         def objectives(self):
             return []
 """
-choose_once = cache(gl.choose)
 
 
 @pytest.fixture(autouse=True)
-def _quickly(monkeypatch):
+def _quickly(monkeypatch, no_figures):
     shorten_episodes(monkeypatch, 200)
-    monkeypatch.setattr(gl, "choose", choose_once)
 
 
 def seeds_in(results="results", **options):
@@ -196,7 +192,7 @@ def test_a_background_that_is_added_later_is_scored_by_the_command_that_run_prin
     with pytest.raises(InputError, match=r"no stored suite lists eval\.backgrounds"):
         command("evaluate", "my results")
     with_noise(std=3, seeds=1)
-    printed = q2bench("run", FILE, "--results", "my results", "--backgrounds", "clips").stdout
+    printed = command("run", FILE, "--results", "my results", "--backgrounds", "clips")
     assert "with: q2bench evaluate 'my results/study' --backgrounds clips\n" in printed
     assert f"No final score on loud: {TASK}/noise/sac/seed-0. `q2bench evaluate`" in notes_of(report_of("my results"))
     command("evaluate", "my results/study", "--backgrounds", "clips")

@@ -17,7 +17,7 @@ from q2bench.methods.registry import BUILT_INS
 from q2bench.results import Status
 from q2bench.training.evaluation import Evaluator
 from q2bench.training.schedule import evaluation_is_due
-from tests.helpers import CPU, learns_to_balance, make_spec, numbers_of, train_here
+from tests.helpers import CPU, make_spec, numbers_of, train_here
 
 
 def after(checks):
@@ -44,8 +44,8 @@ def test_the_record_reads_with_plain_h5py():
         assert file["train/alpha/value"][0] == pytest.approx(0.1, rel=0.01)
 
 
-def test_the_saved_agent_gives_the_last_returns_again():
-    spec = make_spec("q2", background="shapes")
+def test_the_saved_agent_gives_the_last_returns_again(brief):
+    spec = make_spec("q2", brief, background="shapes")
     record = train_here(spec, "run")
     agent = build_agent(spec, (9, 32, 32), 1, CPU)
     agent.load_state_dict(torch.load("run/agent.pt", weights_only=True)["weights"])
@@ -67,15 +67,17 @@ def test_an_evaluation_falls_on_the_last_agent_step_at_or_before_its_grid_point(
     assert [n * repeat for n in range(settings.agent_steps + 1) if evaluation_is_due(settings, n)] == expected
 
 
-def test_evaluation_and_logging_never_disturb_training():
-    noisy = {"params.pairs": 2, "agent.random_shift": 2}
+@pytest.mark.slow
+def test_evaluation_and_logging_never_disturb_training(brief):
+    noisy = brief | {"params.pairs": 2, "agent.random_shift": 2}
     train_here(make_spec("q2", noisy, background="shapes"), "rare")
-    often = {"eval.every": 350, "eval.episodes": 2, "eval.backgrounds": "noise", "log.every": 50}
+    often = {"eval.every": 7, "eval.episodes": 2, "eval.backgrounds": "noise", "log.every": 1}
     train_here(make_spec("q2", noisy | often, background="shapes"), "often")
     assert numbers_of("rare")["weights"] == numbers_of("often")["weights"]
 
 
-def test_for_one_seed_every_method_meets_the_same_evaluation_episodes(monkeypatch):
+@pytest.mark.slow
+def test_for_one_seed_every_method_meets_the_same_evaluation_episodes(brief, monkeypatch):
     def first_frames(method, seed):
         frames, reset = {}, Env.reset
 
@@ -86,7 +88,8 @@ def test_for_one_seed_every_method_meets_the_same_evaluation_episodes(monkeypatc
 
         with monkeypatch.context() as patch:
             patch.setattr(Env, "reset", watched_reset)
-            train_here(make_spec(method, {"eval.episodes": 2}, background="shapes", seed=seed), f"{method}{seed}")
+            spec = make_spec(method, brief | {"eval.episodes": 2}, background="shapes", seed=seed)
+            train_here(spec, f"{method}{seed}")
         training, *evaluators = frames.values()
         evaluation = [frame for frames in evaluators for frame in frames]
         assert len({*training, *evaluation}) == len(training) + 2
@@ -95,21 +98,23 @@ def test_for_one_seed_every_method_meets_the_same_evaluation_episodes(monkeypatc
     assert first_frames("sac", 0) == first_frames("dbc", 0) != first_frames("sac", 1)
 
 
-@pytest.mark.parametrize("method", BUILT_INS)
-def test_an_interrupted_run_ends_bit_equal(method):
-    """Stopped in its first evaluation, among the random steps, in a later evaluation, and mid-episode after a wrap."""
-    settings = {"agent.random_shift": 1, "agent.actor_interval": 3, "train.replay_capacity": 25, "eval.every": 1500}
+@pytest.mark.parametrize("method", [m if m == "q2" else pytest.param(m, marks=pytest.mark.slow) for m in BUILT_INS])
+def test_an_interrupted_run_ends_bit_equal(method, brief):
+    """Each stops mid-episode after a wrap, and Q² also in its first evaluation, its random steps and a later one."""
+    steps_by_checks = {5: 0, 27: 7, 30: 30, 33: 43} if method == "q2" else {83: 43}
+    settings = brief | {"agent.random_shift": 1, "agent.actor_interval": 3, "train.replay_capacity": 25}
+    settings |= {"eval.every": 30}
     spec = make_spec(method, settings | ({"params.pairs": 2} if method == "q2" else {}), background="shapes")
     train_here(spec, "whole")
-    stops = [train_here(spec, "cut", stop_when=after(checks)) for checks in (5, 27, 30, 33)]
-    assert [(stop.status, stop.step) for stop in stops] == [(Status.INTERRUPTED, n) for n in (0, 350, 1500, 2150)]
+    stops = [train_here(spec, "cut", stop_when=after(checks)) for checks in steps_by_checks]
+    assert [(stop.status, stop.step) for stop in stops] == [(Status.INTERRUPTED, n) for n in steps_by_checks.values()]
     train_here(spec, "cut")
     assert numbers_of("cut") == numbers_of("whole")
 
 
-def test_a_kept_checkpoint_lets_a_finished_run_go_on():
-    settings = {"env.observation": "state", "train.keep_checkpoint": True}
-    train_here(make_spec("q2", settings | {"train.steps": 1250}, background="noise"), "longer")
+def test_a_kept_checkpoint_lets_a_finished_run_go_on(brief):
+    settings = brief | {"env.observation": "state", "train.keep_checkpoint": True}
+    train_here(make_spec("q2", settings | {"train.steps": 25}, background="noise"), "longer")
     for folder in ("longer", "whole"):
         train_here(make_spec("q2", settings, background="noise"), folder)
     assert numbers_of("longer") == numbers_of("whole")
@@ -117,8 +122,8 @@ def test_a_kept_checkpoint_lets_a_finished_run_go_on():
 
 @pytest.mark.parametrize("pattern", ["state.pt", "frames-*"])
 @pytest.mark.parametrize("damage", ["flip", "cut"])
-def test_a_damaged_checkpoint_is_never_read_as_good(pattern, damage):
-    spec = make_spec()
+def test_a_damaged_checkpoint_is_never_read_as_good(pattern, damage, brief):
+    spec = make_spec("sac", brief)
     train_here(spec, "run", stop_when=after(35))
     (file,) = Path("run/checkpoint").glob(pattern)
     content = bytearray(file.read_bytes())
@@ -136,15 +141,10 @@ def test_a_diverged_run_keeps_its_evaluations():
     assert not Path("run/agent.pt").exists()
 
 
-def test_tensorboard_mirrors_the_record():
-    record = train_here(make_spec("mico", {"log.tensorboard": True}), "run")
+def test_tensorboard_mirrors_the_record(brief):
+    record = train_here(make_spec("mico", brief | {"log.tensorboard": True}), "run")
     board = EventAccumulator("run/tensorboard").Reload()
     assert set(board.Tags()["scalars"]) == {"eval/return", *(f"train/{name}" for name in record.train)}
     for name, series in record.train.items():
         assert [event.step for event in board.Scalars(f"train/{name}")] == series.step
         assert [event.value for event in board.Scalars(f"train/{name}")] == pytest.approx(series.value)
-
-
-@pytest.mark.parametrize("method", ["sac", "{name: q2, params: {pairs: 4, hidden_dim: 64}}"], ids=["sac", "q2"])
-def test_it_learns_to_balance_from_states(method):
-    assert learns_to_balance(method)

@@ -1,0 +1,148 @@
+"""Each built-in method, backbone and distractor, with a few numbers that a change to its behaviour moves."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from q2bench.agent.build import build_agent
+from q2bench.backbones import registry as backbones
+from q2bench.config import AgentConfig
+from q2bench.distractors import registry as distractors
+from q2bench.envs.env import Env
+from q2bench.errors import InputError
+from q2bench.methods import registry as methods
+from tests.helpers import CPU, clip_set, make_spec, make_transitions, train_here
+
+SHAPES = {"state": (5,), "pixels": (6, 39, 39)}
+UPDATES = 4
+# The first two ask for other rounding, which each processor does in its own way.
+NOT_VARIED = ("bf16", "tf32", "backbone")
+IN_FLOAT64, IN_FLOAT32 = {"rtol": 1e-8, "atol": 1e-10}, {"rtol": 1e-4, "atol": 1e-6}
+# Renderers differ in a few pixels at the body's edges.
+IN_GREY_LEVELS = {"rtol": 0, "atol": 1.5}
+
+
+class Numbers(NamedTuple):
+    values: list[float]
+    tolerance: dict[str, float]
+
+    def are(self, values):
+        return len(values) == len(self.values) and np.allclose(self.values, values, **self.tolerance)
+
+
+class Part(NamedTuple):
+    revisions: dict[str, int]
+    """Its own, and that of what it runs on."""
+    measure: Callable[[], dict[str, Numbers]]
+    """By case: at its defaults, and with each option changed alone."""
+
+
+def every_part():
+    on_sac = {"the backbone sac": backbones.revision_of("sac")}
+    found = {}
+    for name, entry in methods.BUILT_INS.items():
+        found[f"method-{name}"] = Part({f"the method {name}": entry.revision} | on_sac, partial(of_method, name))
+    for name in backbones.BUILT_INS:
+        own = {f"the backbone {name}": backbones.revision_of(name)}
+        found[f"backbone-{name}"] = Part(own, partial(of_backbone, name))
+    for name, kind in distractors.BUILT_INS.items():
+        found[f"distractor-{name}"] = Part({f"the distractor {name}": kind.revision}, partial(of_distractor, name))
+    return found
+
+
+def of_method(name):
+    # The bound is then below the rewards' gaps, so that clamping to it has an effect.
+    settings = {"agent.discount": 0.1, "env.action_repeat": 1}
+    measure = partial(after_updates, name, settings)
+    found = cases(measure, {"params.": methods.BUILT_INS[name].params})
+    return found | {"state, agent.joint_loss=True": measure("state", {"agent.joint_loss": True})}
+
+
+def of_backbone(name):
+    """Its revision also stands for all that its runs share: the agent, replay, the seeds and the clean scene."""
+    settings = {"agent.backbone": name}
+    measure = partial(after_updates, "sac", settings)
+    found = cases(measure, {"agent.": AgentConfig, "backbone.": backbones.settings_of(name)})
+    return found | {"a whole run": of_a_run(settings), "the clean scene": as_seen("clean", "pixels")}
+
+
+def of_distractor(name):
+    def measure(observation, options):
+        if name in distractors.SOURCES:
+            return as_seen({"source": name, **options}, observation)
+        return as_seen({"source": "clean", name: options or True}, observation)
+
+    return cases(measure, {"": distractors.BUILT_INS[name]})
+
+
+def cases(measure, models):
+    """The defaults from states and from pixels, and each option from the first of the two on which it has an effect."""
+
+    def attempt(observation, options):
+        with suppress(InputError):
+            return measure(observation, options)
+
+    defaults = {observation: attempt(observation, {}) for observation in SHAPES}
+    found = {observation: numbers for observation, numbers in defaults.items() if numbers}
+    for prefix, model in models.items():
+        for key, values in other_values(model):
+            for observation, value in ((each, value) for each in SHAPES for value in values):
+                numbers, default = attempt(observation, {prefix + key: value}), defaults[observation]
+                if numbers and not (default and numbers.are(default.values)):
+                    found[f"{observation}, {prefix}{key}={value}"] = numbers
+                    break
+    assert found, "a suite refuses it from states and from pixels"
+    return found
+
+
+def other_values(model):
+    """Each other choice of a field that has few. For any other field, some numbers, of which one will be valid."""
+    for key, field in model.model_json_schema().get("properties", {}).items():
+        choices = [True, False] if field.get("type") == "boolean" else field.get("enum")
+        default = field.get("default")
+        numbers = [default / 2] if isinstance(default, float) and default else [0.5, 2, 3]
+        for values in [[choice] for choice in choices] if choices else [numbers]:
+            if key not in NOT_VARIED:
+                yield key, [value for value in values if value != default]
+
+
+def after_updates(method, settings, observation, options):
+    """The sum of the losses, and the next action. Both outlast a renaming of the networks."""
+    spec = make_spec(method, settings | options | {"env.observation": observation})
+    torch.set_default_dtype(torch.float64)  # From the start: initial weights in float32 differ between processors.
+    try:
+        agent = build_agent(spec, SHAPES[observation], 2, CPU)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    losses = 0
+    for seed in range(UPDATES):
+        logged = agent.update(batch := make_transitions(SHAPES[observation], seed=seed))
+        losses += sum(value.abs().item() for name, value in logged.items() if name.endswith("_loss"))
+    return Numbers([losses, *agent.act(batch.observation[:1].numpy(), explore=True)[0].tolist()], IN_FLOAT64)
+
+
+def of_a_run(settings):
+    """Mostly random steps, since updates in float32 let rounding grow."""
+    short = {"env.observation": "state", "train.steps": 1250, "train.initial_steps": 21, "log.every": 1250}
+    with tempfile.TemporaryDirectory() as folder:
+        record = train_here(make_spec("sac", settings | short, task="cartpole-balance"), folder)
+    values = [record.eval.returns[0][0], *(record.train[name].value[-1] for name in ("return", "critic_loss"))]
+    return Numbers(values, IN_FLOAT32)
+
+
+def as_seen(background, observation):
+    """Of two frames of an episode: each state's sums, or the mean colour of each ninth of the picture."""
+    settings = {"env.observation": observation, "env.image_size": 48, "env.action_repeat": 4}
+    spec = make_spec("sac", settings, task="walker-walk", background=background)
+    patches = np.random.default_rng(0).integers(256, size=(12, 4, 4, 3), dtype=np.uint8)
+    clips = clip_set(*np.split(patches.repeat(16, 1).repeat(16, 2), [5]))
+    with Env(spec.key.task, spec.settings.env, spec.background, {"video": clips}) as env:
+        frames = np.array([env.reset(0), *(env.step(np.zeros(env.action_dim)).frame for _ in range(6))])[[0, -1]]
+    if observation == "state":
+        return Numbers([*np.abs(frames).sum(1).tolist(), *(np.abs(frames) @ np.arange(len(frames[0])))], IN_FLOAT32)
+    return Numbers(frames.reshape(2, 3, 3, 16, 3, 16).mean((3, 5)).round(1).ravel().tolist(), IN_GREY_LEVELS)
