@@ -1,1 +1,1 @@
-"""SAC, and the one place where a method's objectives are optimised."""
+"""The one place where a backbone's and a method's objectives are optimised."""

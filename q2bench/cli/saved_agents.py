@@ -14,6 +14,7 @@ from typer import Argument, Option
 from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, selected
 from q2bench.cli.console import say
 from q2bench.errors import Exit, InputError, file_errors, suggest
+from q2bench.methods.looks import BASELINE
 from q2bench.names import fold
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ def embed(
     task: Annotated[str, Option("--task", metavar="TASK", help="The task whose agents to compare.")],
     value_from: Annotated[
         str | None,
-        Option(metavar="RUN", help="A run's folder, or a method: its critic gives the values.", show_default="SAC"),
+        Option(metavar="RUN", help="A run's folder, or a method: its critic gives the values.", show_default=BASELINE),
     ] = None,
     distractor: Annotated[
         str | None,

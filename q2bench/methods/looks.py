@@ -1,7 +1,9 @@
-"""What a report needs to know of methods by name. It imports nothing, so that a report loads no torch."""
+"""What the rest needs to know of methods by name. It imports nothing, so that a report loads no torch."""
 
 BASELINE = "sac"
 """What the others are to improve on, unless the user names another."""
+HEADLINE = "q2"
+"""The other one that `doctor` times, and that messages give as an example."""
 
 # Okabe and Ito's colour-blind-safe palette without its yellow, and three of Paul Tol's muted colours.
 LOOKS = {

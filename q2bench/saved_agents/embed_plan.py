@@ -8,6 +8,7 @@ from statistics import fmean
 
 from q2bench.background import Background
 from q2bench.errors import InputError, suggest
+from q2bench.methods.looks import BASELINE
 from q2bench.names import fold
 from q2bench.saved_agents.finished_runs import SavedRun, Scenery, find_runs
 
@@ -101,4 +102,4 @@ def _judge(peer: SavedRun, candidates: Sequence[SavedRun], value_from: str | Non
             f"The values would come from {runs[0].key}, whose critic needs its method's code. Name a run of a built-in "
             "method with --value-from, or add --trust-code if you trust the Python files in the results folder."
         )
-    return max(usable, key=lambda run: (run.record.config["use"] == "sac", fmean(run.record.eval.returns[-1])))
+    return max(usable, key=lambda run: (run.record.config["use"] == BASELINE, fmean(run.record.eval.returns[-1])))

@@ -16,6 +16,7 @@ from q2bench.config import BackboneSpec, MethodCode, RunKey, RunSpec, Settings
 from q2bench.envs import gl
 from q2bench.errors import InputError
 from q2bench.files import files_below
+from q2bench.methods.looks import BASELINE
 from q2bench.methods.registry import BUILT_INS
 from q2bench.names import HELD_OUT, counted
 from q2bench.results import AGENT, RECORD, Record, Status
@@ -26,7 +27,7 @@ from q2bench.suite.stored import StoredSuite
 from q2bench.tasks import TASKS
 from q2bench.training import process
 
-PLAIN_SAC = MethodCode("sac", "")
+NO_METHOD = MethodCode(BASELINE, "")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class SavedRun:
 
     @property
     def spec(self) -> RunSpec:
-        """The run with plain SAC in place of its method, which acting does not need."""
+        """The run without its method, which acting does not need."""
         config = self.record.config
         try:
             settings = Settings.model_validate({section: config[section] for section in Settings.model_fields})
@@ -72,7 +73,7 @@ class SavedRun:
                 f"{self.folder}: this release has no backbone '{settings.agent.backbone}'. Upgrade Q2Bench."
             )
         backbone = BackboneSpec(settings=config.get("backbone", {}))
-        return RunSpec(self.key, settings, background, PLAIN_SAC, {}, frozenset(), backbone=backbone)
+        return RunSpec(self.key, settings, background, NO_METHOD, {}, frozenset(), backbone=backbone)
 
     def code(self) -> MethodCode:
         """The method itself. Loading a user's runs their code: the file that was stored beside the results."""

@@ -11,6 +11,7 @@ from q2bench.background import Background
 from q2bench.config import MethodCode
 from q2bench.errors import InputError, located, suggest
 from q2bench.methods import registry
+from q2bench.methods.looks import BASELINE, HEADLINE
 from q2bench.names import check_name, fold
 from q2bench.section import Section
 from q2bench.suite import assignments
@@ -50,7 +51,12 @@ class Grid:
 
 def read_grid(source: Source) -> Grid:
     file = source.file
-    examples = {"tasks": "[walker-walk]", "backgrounds": "[clean]", "methods": "[sac, q2]", "seeds": "10"}
+    examples = {
+        "tasks": "[walker-walk]",
+        "backgrounds": "[clean]",
+        "methods": f"[{BASELINE}, {HEADLINE}]",
+        "seeds": "10",
+    }
     for axis, example in examples.items():
         if not getattr(file, axis):
             raise InputError(f"{source.where(axis)}: the suite has no {axis}. Add a line such as '{axis}: {example}'.")
@@ -106,7 +112,9 @@ def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Varian
     where = source.where("methods", index)
     use = entry.bare or entry.use or entry.name
     if not use:
-        raise InputError(f"{where}: this method has neither a name nor a use. Write it as {{name: mine, use: q2}}.")
+        raise InputError(
+            f"{where}: this method has neither a name nor a use. Write it as {{name: mine, use: {HEADLINE}}}."
+        )
     use = fold(use) if fold(use) in registry.BUILT_INS else use
     with located(where):
         code = registry.find(use, source.path.parent)

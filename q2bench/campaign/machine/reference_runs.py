@@ -4,11 +4,12 @@ from pathlib import Path
 
 from q2bench.campaign.plan import PlannedRun
 from q2bench.config import RunSpec
+from q2bench.methods.looks import BASELINE, HEADLINE
 from q2bench.results import Status
 from q2bench.suite.resolve import load_suite
 
 TASK = "walker-walk"
-METHODS = ("sac", "q2")
+METHODS = (BASELINE, HEADLINE)
 
 
 def paper_runs(*settings: str) -> list[RunSpec]:

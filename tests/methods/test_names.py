@@ -3,8 +3,6 @@
 import ast
 import re
 
-import pytest
-
 from q2bench.methods.looks import ABLATIONS, BASELINE, LOOKS, VERSIONED
 from q2bench.methods.registry import BUILT_INS
 from tests.helpers import ROOT
@@ -24,10 +22,12 @@ def test_the_search_finds_a_name_in_code_alone():
     assert names_in('"""Like MICo."""\nx = f"{y}: q2" if z == "SAC" else "q2bench wrapped"') == ["SAC", "q2"]
 
 
-@pytest.mark.parametrize("part", ["report/**/*.py", "clips/*.py", "cli/report.py", "cli/choices.py"])
-def test_no_code_names_a_method(part):
-    found = {path.name: names_in(path.read_text("utf-8")) for path in (ROOT / "q2bench").glob(part)}
-    assert found
+def test_no_code_names_a_method():
+    """The backbone `sac`, which config.py takes by default, shares a method's name. tabular.py is Q²'s theory."""
+    package, exempt = ROOT / "q2bench", ("methods", "backbones", "config.py", "tabular.py")
+    files = [path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in exempt]
+    found = {path: names_in(path.read_text("utf-8")) for path in files}
+    assert len(found) > 100
     assert {file: names for file, names in found.items() if names} == {}
 
 
