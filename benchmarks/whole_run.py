@@ -44,18 +44,20 @@ class Stopwatch(ExitStack):
         self.enter_context(patch.object(owner, name, lambda *a, **k: self.time(part, function, *a, **k)))
 
 
-def fill_replay(run, stopwatch):
+def peak_gigabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def fill_replay(run, stopwatch, size):
     """With one frame over and over, written ahead as training does."""
     replay, frame = run.learner.replay, run.learner.episode.first_frame
-    while len(replay) < run.settings.replay_size:
+    while len(replay) < size:
         replay.add(0, 0, frame)
         stopwatch.time("writing replay ahead", run.checkpoint.write_ahead)
 
 
 def time_training(run, stopwatch):
     learner = run.learner
-    for _ in range(2):
-        learner.step()
     with stopwatch:
         stopwatch.watch("acting", learner.agent, "act")
         stopwatch.watch("sampling replay", learner.replay, "sample")
@@ -99,14 +101,19 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ExitStack() as resources:
         record = Record(spec.key, spec.config(), spec.identity({}))
         run = Run(spec, record, Path(folder), {}, machine, Supervisor(), resources)
-        fill_replay(run, stopwatch)
+        fill_replay(run, stopwatch, settings.train.initial_steps)
+        for _ in range(2):  # A run traces its updates while replay is still short.
+            run.learner.step()
+        fill_replay(run, stopwatch, settings.replay_size)
         time_training(run, stopwatch)
         time_evaluation(run, stopwatch)
         for _ in range(SAVES):
             stopwatch.time("saving a checkpoint", run._save, Status.RUNNING)
-        start = time.perf_counter()
+        unbroken, start = peak_gigabytes(), time.perf_counter()
         run._resume()
         resuming = time.perf_counter() - start
+        for _ in range(2):
+            run.learner.step()
 
     each = {part: fmean(seconds) for part, seconds in stopwatch.seconds.items()}
     evaluated = sum(evaluation_is_due(settings, n) for n in range(settings.agent_steps + 1))
@@ -128,7 +135,8 @@ def main():
     )
     print(f"Resuming with replay full takes {resuming:.1f} s, with its files in the system's cache.")
     judge("Checkpoints, % of the run", [share["writing replay ahead"] + share["saving a checkpoint"]], at_most=2)
-    judge("Peak memory in GB", [resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9], at_most=6.5)
+    judge("Peak memory in GB", [unbroken], at_most=6.5)
+    judge("Peak memory in GB, on resuming with replay full", [peak_gigabytes()], at_most=6.5)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from q2bench.agent.rewrites import REWRITES
 from q2bench.files import cache_folder, written_aside
+from q2bench.heap import release_freed_memory
 from q2bench.processor import processor
 
 OPTIONS = {
@@ -34,6 +35,7 @@ class Program:
         graph.recompile()
         with torch.random.fork_rng([]):
             arguments = self._arguments(inputs)
+        release_freed_memory()  # Tracing ran the function eagerly, which takes far more than the program does.
         self.file, self._run = _load(graph, arguments)
 
     def __call__(self, *inputs: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """Preparing a process to train. Nothing heavy is imported here until `prepare` fixes the order."""
 
-import ctypes
 import gc
 import os
 import platform
@@ -11,9 +10,9 @@ from importlib.metadata import version
 from typing import Any, Literal
 
 from q2bench.envs import gl
+from q2bench.heap import keep_freed_memory
 
 PACKAGES = ("q2bench", "torch", "numpy", "dm_control", "mujoco")
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 Compiling = Literal["auto", "on", "off"]
 
 
@@ -51,7 +50,7 @@ class Machine:
 def prepare(machine: Machine) -> None:
     # The compiler would start a process for every core, in every run.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
-    _keep_freed_memory()
+    keep_freed_memory()
 
     gc.disable()  # It would go through torch's million objects again and again.
     import cv2
@@ -92,11 +91,3 @@ def provenance(machine: Machine) -> dict[str, Any]:
         "gl_renderer": machine.backend.renderer,
         "checks": dict(machine.checks),
     }
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system, so each update would fault its activations in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_MAX, 0)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**30)
