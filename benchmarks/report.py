@@ -6,6 +6,7 @@ The records and the report are kept in FOLDER, if one is given, and its records 
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,12 +15,12 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+from playwright.sync_api import sync_playwright
 
 from q2bench.config import RunSpec
 from q2bench.results import RECORD, Evaluations, Record, Series, Status, write_plan, write_record
 from q2bench.suite.resolve import load_suite
 
-TARGET_SECONDS = 30
 BACKBONE = ["return", "q", "q_target", "alpha", "entropy", "latent_std", "critic_encoder_grad_norm"]
 BACKBONE += [
     f"{objective}_{what}" for objective in ("critic", "actor", "temperature") for what in ("loss", "grad_norm")
@@ -65,9 +66,19 @@ def measure(folder: Path) -> None:
     command = [sys.executable, "-m", "q2bench", "report", str(results), "--out", str(folder / "report")]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     wall, cpu = time.monotonic() - began, sum(os.times()[2:4]) - sum(before[2:4])
-    figures = len(list((folder / "report").rglob("*.pdf")))
+    figures = len(list((folder / "report").rglob("*.png")))
     print(f"{len(suite.runs)} runs, 2,000 resamples, {figures} figures: {wall:.1f} s wall, {cpu:.1f} s CPU")
-    print(f"The target of {TARGET_SECONDS} s is {'met' if wall < TARGET_SECONDS else 'missed'}.")
+    measure_page(folder.absolute() / "report" / suite.name / "index.html")
+
+
+def measure_page(path: Path) -> None:
+    """It is usable once it has loaded: the charts on the screen are drawn, and the rest follow."""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(path.as_uri())
+        usable = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
+        drawn = page.wait_for_function("document.body.matches('.drawn') && performance.now()").json_value()
+    print(f"The page: {path.stat().st_size / 1e6:.1f} MB, usable in {usable / 1e3:.1f} s, drawn in {drawn / 1e3:.1f} s")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Words: the names that users give, which become folders, CSV cells and labels, and amounts in messages."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -23,6 +24,16 @@ def check_name(name: str) -> str:
             f"spaces and _ . + = ( ) -, end in neither a space nor a dot, and keep within {MAX_NAME_BYTES} bytes."
         )
     return name
+
+
+def one_line(text: str) -> str:
+    """Composed, with single spaces and no control characters."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", text)).split())
+
+
+def as_typed(value: object) -> str:
+    """A setting's value, as a suite would have it."""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 @cache

@@ -12,9 +12,12 @@ from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
 from q2bench.results import PLAN, DamagedPlanError, method_folder
 from q2bench.run_lock import Claims
+from q2bench.suite.document import fold_key
 from q2bench.suite.folder import read_run
+from q2bench.suite.grid import Variant
+from q2bench.suite.looks import numbered
 from q2bench.suite.resolve import Resolver, Suite
-from q2bench.suite.stored import UNKNOWN_CLIPS, StoredCell, StoredSuite
+from q2bench.suite.stored import UNKNOWN_CLIPS, StoredCell, StoredSuite, StoredSweep
 
 
 def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapping[str, str]) -> None:
@@ -51,7 +54,21 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
                 name = Path(code.use.rpartition(":")[0]).name
                 with written_aside(method_folder(folder, code.version) / name) as draft:
                     draft.write_bytes(code.source)
-        StoredSuite(suite.all_keys, cells, resolver.grid.backgrounds, hashes).write(folder)
+        variants = resolver.grid.variants
+        looks = numbered({variant.name: variant.look for variant in variants}, earlier.looks if earlier else {})
+        sweeps = _sweeps(variants, specs)
+        sweeps += [sweep for sweep in (earlier.sweeps if earlier else ()) if sweep not in sweeps]
+        StoredSuite(suite.all_keys, cells, resolver.grid.backgrounds, hashes, looks, sweeps).write(folder)
+
+
+def _sweeps(variants: list[Variant], specs: list[RunSpec]) -> list[StoredSweep]:
+    """With the values as they were resolved, and as a record has them."""
+    by_method, found = {spec.key.method: spec for spec in specs}, dict[int, StoredSweep]()
+    for variant in (variant for variant in variants if variant.swept and variant.name in by_method):
+        config, keys = dotted(by_method[variant.name].config()), {each.key for each in variant.swept}
+        sweep = found.setdefault(variant.entry, StoredSweep(variant.code.portable_name, {}))
+        sweep.points[variant.name] = {key: value for key, value in config.items() if fold_key(key) in keys}
+    return list(found.values())
 
 
 def _as_before(cell: Cell, resolver: Resolver, earlier: StoredSuite | None, folder: Path) -> tuple[RunSpec, list[str]]:

@@ -1,11 +1,12 @@
 """The options by which `report`, `evaluate` and `embed` choose runs and name methods."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from q2bench.errors import InputError, suggest
+from q2bench.errors import InputError, located, suggest
 from q2bench.names import fold
 
 if TYPE_CHECKING:
@@ -19,7 +20,11 @@ Exclude = Annotated[
 ]
 AllRuns = Annotated[bool, Option("--all-runs", help="Take in the runs that the suite no longer has, or has otherwise.")]
 Labels = Annotated[
-    list[str] | None, Option(metavar="METHOD=TEXT", help="Show a method under another name. Repeatable.")
+    list[str] | None,
+    Option(
+        metavar="METHOD=TEXT",
+        help="Show a method under another name. METHOD.KEY=VALUE sets maths, colour, line or place.",
+    ),
 ]
 
 
@@ -42,22 +47,36 @@ def method_named(text: str, methods: Sequence[str], option: str) -> str:
     raise InputError(f"{option} {text}: the chosen runs have no such method. {suggest(text, methods)}")
 
 
-def labels_from(options: Sequence[str], methods: Sequence[str]) -> dict[str, str]:
-    from q2bench.report.escaping import one_line
+def looks_from(options: Sequence[str], methods: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """What `--label` says of each method: `mine=Ours`, or `mine.colour=teal`."""
+    from q2bench.suite.looks import KEYS, checked
 
-    labels = {method: method for method in methods}
+    looks: dict[str, dict[str, Any]] = {}
     for text in options:
-        # A method's name may hold an equals sign, and so may its label.
-        splits = [(text[:at], one_line(text[at + 1 :])) for at, letter in enumerate(text) if letter == "="]
-        name, label = next((s for s in reversed(splits) if _spelled(s[0], methods)), splits[0] if splits else ("", ""))
-        if not label:
-            raise InputError(f"--label {text}: write it as METHOD=TEXT, such as mine=Ours.")
-        labels[method_named(name, methods, "--label")] = label
-    owners: dict[str, str] = {}
-    for method, label in labels.items():
-        if owners.setdefault(label, method) != method:
-            raise InputError(f"--label: {owners[label]} and {method} would both be '{label}'. Give each its own label.")
-    return labels
+        # A method's name may hold an equals sign or a dot, and so may its label.
+        splits = [(text[:at], "label", text[at + 1 :]) for at, letter in enumerate(text) if letter == "="][::-1]
+        keyed = [(*name.rsplit(".", 1), value) for name, _, value in splits if "." in name]
+        if not splits or not splits[-1][2].strip():
+            raise InputError(f"--label {text}: write it as METHOD=TEXT, such as mine=Ours, or as mine.colour=teal.")
+        readings = [*splits, *(each for each in keyed if each[1] in KEYS), *keyed]
+        name, key, value = next((each for each in readings if _spelled(each[0], methods)), splits[-1])
+        method = method_named(name, methods, "--label")
+        with located(f"--label {text}"):
+            if key not in KEYS:
+                raise InputError(f"a method has no '{key}'. {suggest(key, KEYS)}")
+            looks.setdefault(method, {})[key] = checked(key, value)
+    return looks
+
+
+def labels_from(options: Sequence[str], methods: Sequence[str], suite_folder: Path, out: Path) -> dict[str, str]:
+    """As the suite's report in `out` has them."""
+    from q2bench.report.labels import labels_of
+    from q2bench.report.reading.kept_looks import Looks
+    from q2bench.suite.stored import StoredSuite
+
+    stored = StoredSuite.read(suite_folder)
+    looks = Looks(methods, stored.looks if stored else {}, looks_from(options, methods), out / suite_folder.name)
+    return dict(labels_of(methods, looks.by_method))
 
 
 def _spelled(text: str, methods: Sequence[str]) -> str | None:

@@ -1,11 +1,13 @@
 """`q2bench report`."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, method_named, selected
+from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, looks_from, method_named, selected
 from q2bench.cli.console import console, say
 from q2bench.errors import InputError, file_errors, located
 from q2bench.methods.looks import BASELINE
@@ -64,6 +66,7 @@ def report(
 ) -> None:
     """Compare the methods: a verdict here, and a page, figures, tables and CSV files on disk."""
     from q2bench.report.output import write_report
+    from q2bench.report.reading.kept_looks import Looks
     from q2bench.report.reading.score_files.options import Reading
     from q2bench.report.reading.sources import Inputs
     from q2bench.report.reading.suite_results import merged
@@ -78,7 +81,8 @@ def report(
     )
     inputs = Inputs(paths, reading, as_one=bool(name), all_runs=all_runs)
     keys = inputs.runs()
-    labels = labels_from(label or [], list(dict.fromkeys(key.method for key in keys)))
+    known = list(dict.fromkeys(key.method for key in keys))
+    given = looks_from(label or [], known)
     suites = inputs.suites(selected(keys, only, exclude))
     suites = [merged(name, suites)] if name else suites
     evaluated = [suite for suite in suites if suite.external or any(r.eval.step for r in suite.records.values())]
@@ -88,16 +92,23 @@ def report(
         raise InputError(f"{', '.join(map(str, paths))}: no chosen run has an evaluation yet.{remedy}{causes}")
     methods = list(dict.fromkeys(method for suite in suites for method in suite.names("method")))
     baseline = baseline and method_named(baseline, methods, "--baseline")
-    reports = [analyse(suite, steps, reps, baseline, labels, intervals) for suite in evaluated]
     with file_errors("--out", out):
-        pages = [write_report(each, out / each.suite.name) for each in reports]
+        looks = [Looks(inputs.methods_beside(suite), suite.looks, given, out / suite.name) for suite in evaluated]
+    pairs = zip(evaluated, looks, strict=True)
+    reports = [analyse(replace(suite, looks=each.by_method), steps, reps, baseline, intervals) for suite, each in pairs]
+    with file_errors("--out", out):
+        pages = [
+            write_report(each, out / each.suite.name, kept.files) for each, kept in zip(reports, looks, strict=True)
+        ]
     for suite in suites:
         if suite.runs() and not any(suite is each for each in evaluated):
             say(f"{suite.name}: no run has an evaluation yet, so it has no report.", "yellow")
             for note in left_out_in_reading(suite):
                 say(note, "yellow")
-    for each, page in zip(reports, pages, strict=True):
+    for each, page, kept in zip(reports, pages, looks, strict=True):
         _print(each)
+        if kept.remark:
+            say(kept.remark)
         say("Beside the page are figures/, as PDF and PNG, and tables/, as LaTeX and Markdown.")
         say(f"Report: {page.absolute()}")
 
@@ -116,6 +127,7 @@ def _print(report: "Report") -> None:
 
     say()
     say(report.suite.name, "bold underline")
+    say(report.use)
     for note in report.notes:
         say(note, "yellow")
     for background in report.backgrounds:
@@ -126,13 +138,15 @@ def _print(report: "Report") -> None:
             say(f"\n{background.name} at step {finding.step:,}{scope}", "bold")
             if comparison:
                 say(" ".join(finding.verdict))
-                _print_table(next(tables.of_comparison(report, comparison)))
+                _print_table(next(tables.of_finding(report, finding)), [report.labels[m] for m in comparison.ranking])
+            for sentences in finding.about_sweeps:
+                say(sentences)
             for note in finding.notes:
                 say(note, "yellow")
     say()
 
 
-def _print_table(table: "Table") -> None:
+def _print_table(table: "Table", ranking: Sequence[str]) -> None:
     import rich.table
     from rich.box import SIMPLE_HEAD
     from rich.text import Text
@@ -141,6 +155,6 @@ def _print_table(table: "Table") -> None:
     gap = " " if console.width >= WIDE_ENOUGH else "\n"
     columns = (rich.table.Column(label, overflow="fold") for label in table.header)
     shown = rich.table.Table(*columns, box=SIMPLE_HEAD, show_edge=False)
-    for row in table.rows:
-        shown.add_row(*(Text.assemble(text, (gap + aside if aside else "", "dim")) for text, aside in row))
+    for row in sorted(table.rows, key=lambda row: ranking.index(row[0].text)):
+        shown.add_row(*(Text.assemble((c.text, "bold" * c.bold), (c.aside and gap + c.aside, "dim")) for c in row))
     console.print(shown)

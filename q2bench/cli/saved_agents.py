@@ -100,7 +100,8 @@ def embed(
     if not (on_task := [run for run in runs if fold(run.key.task) == fold(task)]):
         tasks = dict.fromkeys(run.key.task for run in runs)
         raise InputError(f"--task {task}: no chosen run has finished on it. {suggest(task, tasks)}")
-    labels = labels_from(label or [], list(dict.fromkeys(run.key.method for run in finished)))
+    methods, folders = list(dict.fromkeys(run.key.method for run in finished)), {run.suite_folder for run in on_task}
+    labels_in = {folder: labels_from(label or [], methods, folder, out) for folder in folders}
     scenery = Scenery(backgrounds)
     found = lineups(on_task, finished, scenery, value_from, distractor, trust_code)
     with file_errors("--out", out):
@@ -111,6 +112,7 @@ def embed(
 
     for lineup in found:
         first = lineup.runs[0]
+        labels = labels_in[first.suite_folder]
         say(f"\n{first.suite_folder.name}: {first.key.task} on {first.key.background}", "bold")
         say(f"Values come from {lineup.judge.key}.")
         embedding = embed_one(lineup, scenery.clip_sets, episodes)

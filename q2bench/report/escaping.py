@@ -4,12 +4,11 @@ import csv
 import io
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 MAX_SLUG_BYTES = 80
 _FORMULA = re.compile(r"'*[=+\-@]")
-_LATEX = {letter: f"\\{letter}" for letter in "&%#_{}"} | {
+LATEX = {letter: f"\\{letter}" for letter in "&%#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -29,15 +28,10 @@ _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
     "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
-_LATEX |= dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (f"$\\{name}$" for name in _GREEK.split()), strict=True))
+LATEX |= dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ", (f"$\\{name}$" for name in _GREEK.split()), strict=True))
 # As text, these may come from a bitmap (Type 3) font, which conferences refuse.
 _SIGNS = r"\$ ^1 ^2 ^3 ^\circ \pm \times \mu \cdot \rightarrow"
-_LATEX |= dict(zip("$¹²³°±×µ·→", (f"${sign}$" for sign in _SIGNS.split()), strict=True))
-
-
-def one_line(text: str) -> str:
-    """Composed, with single spaces and no control characters."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", unicodedata.normalize("NFC", text)).split())
+LATEX |= dict(zip("$¹²³°±×µ·→", (f"${sign}$" for sign in _SIGNS.split()), strict=True))
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
@@ -60,8 +54,8 @@ def from_csv(cell: str) -> str:
 
 def as_latex(text: str) -> str:
     def spelled(letter: str) -> str:
-        if letter in _LATEX or letter.isascii() or letter in _SET_BY_PDFLATEX:
-            return _LATEX.get(letter, letter)
+        if letter in LATEX or letter.isascii() or letter in _SET_BY_PDFLATEX:
+            return LATEX.get(letter, letter)
         # XeLaTeX and LuaLaTeX take any letter. pdfLaTeX would stop at it.
         return rf"\ifdefined\Umathcode {letter}\else ?\fi{{}}"
 

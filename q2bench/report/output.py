@@ -18,19 +18,20 @@ RERUN, METHODS = "suite.yaml", Path("methods")
 LIST_OF_FILES = ".written"
 
 
-def write_report(report: Report, folder: Path) -> Path:
+def write_report(report: Report, folder: Path, more: Mapping[str, bytes] = {}) -> Path:
     """Returns the page's path. All is drawn before anything is written."""
     page, rerun = Page(report), rerun_suite(report.suite, METHODS) if report.suite.records else ""
     files = {
         SCORES: as_csv(SCORE_COLUMNS, (row for curve in report.curves for row in curve.rows())),
         "summary.csv": as_csv(tables.SUMMARY_COLUMNS, tables.summary_rows(report)),
         PAGE: page.html(rerun).encode(),
+        **more,
     }
     if rerun:
         files |= {RERUN: rerun.encode()} | method_files(report.suite, METHODS)
     for chart in chain(*page.charts.values()):
-        for suffix, content in (figures.draw(chart, page.styles) | {"csv": chart.csv()}).items():
-            files[f"figures/{chart.name}.{suffix}"] = content
+        for name, content in (figures.draw(chart, page.styles) | {f"{chart.name}.csv": chart.csv()}).items():
+            files[f"figures/{name}"] = content
     for table in chain(*page.tables.values()):
         files[f"tables/{table.name}.tex"] = table.latex().encode()
         files[f"tables/{table.name}.md"] = table.markdown().encode()
@@ -53,7 +54,7 @@ def write_files(files: Mapping[str, bytes], folder: Path) -> None:
     write(LIST_OF_FILES, "\n".join(sorted(earlier | files.keys())).encode())
     for name, content in files.items():
         write(name, content)
-    for path in (*folder.glob("*"), *folder.glob("*/*")):
+    for path in (*folder.glob("*"), *folder.glob("*/*"), *folder.glob("*/*/*")):
         if path.relative_to(folder).as_posix() in earlier - files.keys():
             path.unlink()
     write(LIST_OF_FILES, "\n".join(files).encode())

@@ -13,6 +13,7 @@ from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.results import Record, method_folder
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.document import Unquoted, typed
+from q2bench.suite.looks import KEYS
 from q2bench.suite.stored import StoredCell
 
 Cells = dict[Cell, Any]
@@ -123,7 +124,8 @@ def _method(suite: SuiteResults, name: str, setup: Setup, methods: Path) -> dict
     use = setup.config["use"]
     if file := _file(suite, setup):
         use = f"./{_copy_of(file, methods)}:{use}"
-    return {"name": name} | ({"use": use} if use != name else {})
+    look = {key: value for key, value in suite.looks.get(name, {}).items() if key in KEYS}
+    return {"name": name} | ({"use": use} if use != name else {}) | look
 
 
 def _file(suite: SuiteResults, setup: Setup) -> Path | None:

@@ -101,6 +101,7 @@ def write_embedding(lineup: Lineup, embedding: Embedding, labels: dict[str, str]
         distractor = lineup.distractor.name if lineup.distractor else ""
         factors.append((method, run.key.seed, distractor, factor, "final" if is_whole else "before its final map"))
     judge = lineup.judge.key.method
+    panels = {label: panels[label] for label in labels.values() if label in panels}
     figure = draw_embeddings(panels, embedding.values, labels.get(judge, judge))
     files = {f".{suffix}": content for suffix, content in figure.items()} | {
         ".csv": as_csv(["method", "observation", "played_by", "x", "y", "value"], points),

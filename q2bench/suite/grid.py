@@ -18,6 +18,7 @@ from q2bench.suite import assignments
 from q2bench.suite.assignments import PARAMS, Assignment
 from q2bench.suite.background_entry import read_background
 from q2bench.suite.document import Unquoted, fold_key, typed
+from q2bench.suite.looks import KEYS, Look, checked
 from q2bench.suite.schema import MethodEntry, Source, as_items
 from q2bench.tasks import TASKS
 
@@ -36,6 +37,9 @@ class Variant:
     params_model: type[Section]
     assignments: tuple[Assignment, ...]
     where: str
+    look: Look
+    entry: int
+    swept: tuple[Assignment, ...]
 
     def accepts(self, assignment: Assignment) -> bool:
         return assignment.section != PARAMS or bool(assignments.declared_name(self.params_model, assignment.name))
@@ -72,6 +76,12 @@ def read_grid(source: Source) -> Grid:
     _refuse_repeats("task", ((task, source.where("tasks", index)) for index, task in enumerate(tasks)))
     _refuse_repeats("background", ((b.name, source.where("backgrounds", i)) for i, b in enumerate(backgrounds)))
     _refuse_repeats("method", ((variant.name, variant.where) for variant in variants))
+    labelled: dict[str, str] = {}
+    for each in variants:
+        shown = each.look.get("label") or each.look.get("maths") or each.name
+        if (other := labelled.setdefault(shown, each.name)) != each.name:
+            remedy = "Give each its own label; a sweep's needs a {placeholder}"
+            raise InputError(f"{each.where}: {other} and {each.name} would both be shown as '{shown}'. {remedy}.")
     _refuse_repeats("seed", ((str(seed), source.where("seeds")) for seed in seeds))
     return Grid(tasks, backgrounds, variants, list(seeds))
 
@@ -129,25 +139,36 @@ def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Varian
     )
     for values in product(*entry.sweep.values()):
         point = dict(zip(entry.sweep, values, strict=True))
-        swept = (assignments.assignment(k, v, source.where("methods", index, "sweep", k)) for k, v in point.items())
+        swept = [assignments.assignment(k, v, source.where("methods", index, "sweep", k)) for k, v in point.items()]
         with located(where):
             name = check_name(_fill(template, point))
             # Overrides and readers would both take it for the built-in.
             if fold(name) in registry.BUILT_INS and fold(name) != use:
                 raise InputError(f"'{name}' is a built-in method, but this one uses {use}. Give it another name.")
             name = use if fold(name) == use else name
-        variant = Variant(name, use, code, params_model, tuple(assignments.unrepeated([*fixed, *swept])), where)
+        own, look = tuple(assignments.unrepeated([*fixed, *swept])), _look(entry, point, source, index)
+        variant = Variant(name, use, code, params_model, own, where, look, index, tuple(swept))
         for assignment in variant.assignments:
             refuse_unused_param(assignment, [variant])
         yield variant
 
 
-def _fill(template: str, point: dict[str, Any]) -> str:
-    """Replace `{weight}` or `{params.weight}` by the swept value, as it was typed."""
+def _look(entry: MethodEntry, point: dict[str, Any], source: Source, index: int) -> Look:
+    look = {}
+    for key in (key for key in KEYS if getattr(entry, key) is not None):
+        with located(source.where("methods", index, key)):
+            look[key] = checked(key, _fill(getattr(entry, key), point, is_name=False))
+    return look
+
+
+def _fill(template: str, point: dict[str, Any], is_name: bool = True) -> str:
+    """Replace `{weight}` or `{params.weight}` by the swept value, as it was typed. A label may hold other braces."""
 
     def value_for(placeholder: re.Match[str]) -> str:
         wanted = fold_key(placeholder[1])
         keys = [key for key in point if wanted in (key, key.split(".")[-1])]
+        if not keys and not is_name:
+            return placeholder[0]
         if len(keys) != 1:
             remedy = f"Use one of: {', '.join(f'{{{key}}}' for key in point)}." if point else "Add a sweep over it."
             raise InputError(f"{placeholder[0]} in the name must mean exactly one swept key. {remedy}")

@@ -17,6 +17,7 @@ from q2bench.distractors import registry as distractors
 from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.assignments import BACKBONE, PARAMS
 from q2bench.suite.document import NUMBER
+from q2bench.suite.looks import LINES
 from q2bench.suite.schema import ANCHOR_PREFIX, Exclusion, MethodEntry, Override, SuiteFile, When
 from q2bench.tasks import TASKS
 
@@ -67,6 +68,9 @@ def suite_schema() -> Schema:
         params=_ref(PARAMS),
         set=_ref("set"),
         sweep=_mapping({key: _one_or_more(each) for key, each in dotted.items()}) | other_params,
+        **dict.fromkeys(["label", "maths", "colour"], _TEXT),
+        line={"type": "string", "anyOf": [{"enum": list(LINES)}, {"pattern": f"^({_any_spelling(LINES)})$"}]},
+        place={"type": "integer", "minimum": 1},
     )
     method["allOf"] = [
         {

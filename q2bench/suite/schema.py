@@ -57,6 +57,8 @@ class Entry(BaseModel):
             if key not in known:
                 raise BadKeyError(key, f"unknown key '{key}'. {cls._remedy_for(key, known)}")
         for key, value in data.items():
+            if key == "colour" and value is None:
+                raise BadKeyError(key, "'colour' is empty, since # starts a comment. Quote it: colour: \"#008080\".")
             # As good as absent would here mean every run, which is hardly what an emptied list was for.
             if issubclass(cls, When) and (value is None or not as_items(value)):
                 raise BadKeyError(
@@ -101,6 +103,11 @@ class MethodEntry(Entry):
     params: dict[str, Any] = {}
     set: dict[str, Any] = {}
     sweep: dict[str, Annotated[list[Any], AsList, Field(min_length=1)]] = {}
+    label: str | None = None
+    maths: str | None = None
+    colour: str | None = None
+    line: str | None = None
+    place: str | None = None
 
     @classmethod
     def _remedy_for(cls, key: str, known: list[str]) -> str:

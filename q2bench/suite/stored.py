@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from q2bench.results import PLAN, DamagedPlanError, Evaluations, Record, Status,
 from q2bench.run_lock import Claims
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.departures import Departure, Kind
+from q2bench.suite.looks import Look
 
 UNKNOWN_CLIPS = ""
 """In place of the hash of a clip set that no command has seen yet. Any clips pass for it."""
@@ -58,6 +59,13 @@ class StoredCell:
 
 
 @dataclass(frozen=True)
+class StoredSweep:
+    use: str
+    points: dict[str, dict[str, Any]]
+    """By variant, its value for each swept key."""
+
+
+@dataclass(frozen=True)
 class StoredSuite:
     keys: list[RunKey]
     cells: dict[Cell, StoredCell]
@@ -65,6 +73,9 @@ class StoredSuite:
     """All that it defines, whether or not a run trains on them."""
     clip_hashes: dict[str, str]
     """By the name of each clip set that it mentions."""
+    looks: dict[str, Look] = field(default_factory=dict)
+    sweeps: list[StoredSweep] = field(default_factory=list)
+    """Its own, and those that it once had."""
 
     @classmethod
     def read(cls, suite_folder: Path) -> "StoredSuite | None":
@@ -74,15 +85,16 @@ class StoredSuite:
         try:
             found = _CONTENTS.validate_python(suite)
             cells = {(c.config["task"], c.config["background"], c.config["method"]): c for c in found.cells}
-            return cls(keys, {key[:3]: cells[key[:3]] for key in keys}, found.backgrounds, found.clip_hashes)
+            cells = {key[:3]: cells[key[:3]] for key in keys}
+            return cls(keys, cells, found.backgrounds, found.clip_hashes, found.looks, found.sweeps)
         except (ValidationError, KeyError, TypeError) as error:
             raise DamagedPlanError(suite_folder, "its suite is not whole") from error
 
     def write(self, suite_folder: Path) -> None:
         cells = [vars(cell) for cell in self.cells.values()]
         backgrounds = [background.model_dump(exclude_defaults=True) for background in self.backgrounds]
-        suite = {"cells": cells, "backgrounds": backgrounds, "clip_hashes": self.clip_hashes}
-        write_plan(suite_folder, self.keys, suite)
+        suite = {"cells": cells, "backgrounds": backgrounds, "clip_hashes": self.clip_hashes, "looks": self.looks}
+        write_plan(suite_folder, self.keys, suite | {"sweeps": [vars(sweep) for sweep in self.sweeps]})
 
     def has(self, key: RunKey) -> bool:
         return key in self._key_set
@@ -167,6 +179,8 @@ class _Contents:
     cells: list[StoredCell]
     backgrounds: list[Background]
     clip_hashes: dict[str, str]
+    looks: dict[str, Look] = field(default_factory=dict)
+    sweeps: list[StoredSweep] = field(default_factory=list)
 
 
 _CONTENTS = TypeAdapter(_Contents)

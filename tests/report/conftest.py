@@ -1,7 +1,38 @@
+import shutil
+from pathlib import Path
+
 import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.report.made_up import CHROMIUM
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(
+            executable_path=shutil.which(CHROMIUM), args=["--disable-background-networking"]
+        )
+        yield launched
+        launched.close()
 
 
 @pytest.fixture
-def no_figures(monkeypatch):
-    """They take most of a report's time, and test_report_files.py checks them."""
-    monkeypatch.setattr("q2bench.report.drawing.figures.draw", lambda chart, styles: {})
+def visit(browser):
+    """Opens a file, offline. The test fails if the page complains, or asks for anything else."""
+    complaints, contexts = [], []
+
+    def opened(path, **device):
+        contexts.append(browser.new_context(offline=True, **device))
+        page, address = contexts[-1].new_page(), Path(path).absolute().as_uri()
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda request: request.url.startswith(address) or complaints.append(request.url))
+        page.goto(address)
+        page.wait_for_selector("body.drawn")
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert complaints == []

@@ -40,7 +40,7 @@ def reported(line):
     """Each method's (step, IQM, runs) and the notes, from `q2bench report` without the cost of its figures."""
     reports = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(output, "write_report", lambda report, folder: reports.append(report) or folder)
+        patch.setattr(output, "write_report", lambda report, folder, more: reports.append(report) or folder)
         command("report", "--reps", 100, *shlex.split(line))
     (report,) = reports
     table = summary(report).query("statistic == 'iqm'")

@@ -35,6 +35,7 @@ def put_methods(**centres):
 
 
 @pytest.mark.parametrize("world", [World(0, 1, 3), World(0, 8, 3), World(0.2, 8, 3), World(0, 8, 5)], ids=str)
+@pytest.mark.slow
 def test_corrected_intervals_hold_a_known_truth_where_percentile_ones_do_not(world):
     corrected, percentile = (BENCHMARK["coverage"](world, kind, experiments=400, reps=200) for kind in Intervals)
     assert all(0.92 < share < 0.995 for share in corrected.values()), corrected
@@ -48,6 +49,7 @@ def test_the_mean_of_many_gaussian_runs_gets_students_interval():
 
 
 @pytest.mark.parametrize(("world", "methods"), [(World(0, 1, 5), 2), (World(0.2, 1, 3), 7), (World(0.2, 8, 3), 4)])
+@pytest.mark.slow
 def test_equal_methods_are_seldom_told_apart(world, methods):
     assert BENCHMARK["told_apart"](world, methods, experiments=400, reps=200) <= 0.05
 
@@ -58,6 +60,7 @@ def test_a_difference_is_harder_to_resolve_among_more_methods():
     assert [differences(each, 500, Intervals.CORRECTED)["a", "b"].resolved for each in (two, ten)] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_seeds_said_to_be_needed_resolve_a_difference_of_that_size():
     x, y = (runs(0, (10, 4), seed) for seed in (0, 1))
     x, y = ((each - bootstrap.iqm(each)) / each.std(ddof=1) * 0.1 + 0.5 for each in (x, y))
@@ -81,13 +84,17 @@ def test_a_method_that_wins_every_pairing_is_not_certain_to():
 def test_words_tables_and_bold_type_follow_one_rule(intervals):
     put_methods(sac=0.3, q2=0.6, mico=0.55, dbc=0.35)
     report = report_of(intervals=intervals)
-    (comparison,) = report.comparisons
     resolved = {(x, y) for x in ("q2", "mico") for y in ("sac", "dbc")}
     (matrix,) = [chart for chart in Page(report).charts["clean", 2000] if chart.form == "matrix"]
     bold = {(method, panel.title) for panel in matrix.panels for method in panel.bold}
     assert bold == {pair for each in resolved for pair in permutations(each)}
-    rows = {table.name.split("-")[0]: table.rows for table in tables.of_comparison(report, comparison, "")}
-    assert {(x.text, y.text) for x, y, _, said, _ in rows["differences"] if said.text == "yes"} == resolved
+    rows = {
+        table.name.split("-")[0]: table.rows for table in tables.of_finding(report, report.backgrounds[0].findings[0])
+    }
+    assert {frozenset([x.text, y.text]) for x, y, _, said, _ in rows["differences"] if said.text == "yes"} == set(
+        map(frozenset, resolved)
+    )
+    assert {row[0].text for row in rows["aggregates"] if row[1].bold} == {"q2", "mico"}
     assert {row[0].text for row in rows["improvement"] if row[-1].text == "yes"} == {"q2", "mico"}
     assert {x.text: y.text for x, y in rows["unresolved"]} == {"q2": "mico", "mico": "q2", "sac": "dbc", "dbc": "sac"}
     said = " ".join(report.backgrounds[0].findings[0].verdict)

@@ -18,7 +18,7 @@ from q2bench.report.escaping import as_csv
 from q2bench.report.reading.curves import SCORE_COLUMNS
 from q2bench.report.reading.sources import load_suites
 from q2bench.results import Status, write_plan
-from tests.helpers import q2bench
+from tests.helpers import q2bench, write
 from tests.records import SUITE, TASKS, command, means, notes_of, put, put_grid, report_of, summary
 
 
@@ -26,6 +26,7 @@ def verdict_of(report):
     return " ".join(report.backgrounds[0].findings[0].verdict)
 
 
+@pytest.mark.slow
 def test_the_command_writes_every_file_with_the_right_numbers():
     put_grid(seeds=3)
     done = q2bench("report", "results", "--step", "1k", "--step", 2000, PYTHONPROFILEIMPORTTIME="1")
@@ -48,11 +49,13 @@ def test_the_command_writes_every_file_with_the_right_numbers():
     kinds = ("aggregates", "iqm", "profile", "improvement", "optimality-gap", "wall-time")
     names = ["tasks-clean", *(f"{kind}-clean-{step}" for kind in kinds for step in (1000, 2000))]
     figures = {f"{name}.{suffix}" for name in names for suffix in ("png", "pdf", "csv")}
-    assert {path.name for path in Path("report/study/figures").iterdir()} == figures
+    assert {path.name for path in Path("report/study/figures").glob("*.*")} == figures
     plotted = pd.read_csv("report/study/figures/iqm-clean-2000.csv").query("method == 'sac'")
     assert (plotted.x.tolist(), plotted.value.tolist()) == ([0, 1000, 2000], pytest.approx([0.01, 0.13, 0.26]))
-    assert "| q2 | 0.560 [" in Path("report/study/tables/aggregates-clean-2000.md").read_text("utf-8")
-    assert "| cheetah-run | 667 ± 83 | 367 ± 83 |" in Path("report/study/tables/tasks-clean-2000.md").read_text("utf-8")
+    assert "| q2 | **0.560** [" in Path("report/study/tables/aggregates-clean-2000.md").read_text("utf-8")
+    assert "| cheetah-run | **667** ± 83 | 367 ± 83 |" in Path("report/study/tables/tasks-clean-2000.md").read_text(
+        "utf-8"
+    )
 
 
 def test_curves_hold_the_scores_of_each_step():
@@ -125,11 +128,14 @@ def test_runs_of_unequal_length_are_compared_where_all_were_evaluated():
     assert "No evaluation at this step for 1 run" in notes_of(report_of(steps=[1900]))
 
 
-def test_settings_in_which_methods_differ_are_named():
-    put_grid(seeds=1)
-    assert "set up" not in notes_of(report_of())
-    put("q2", TASKS[0], 0, [10, 20, 30], **{"agent.lr": 0.01})
-    assert "sac was not set up as q2 was: agent.lr is 0.0003, not 0.01." in notes_of(report_of())
+def test_equal_scores_tie_in_whatever_order_their_seeds_come():
+    returns = np.random.default_rng(0).uniform(100, 900, 12)
+    rows = [f"walker-walk,{m},{s},9,{r}\n" for m in "abcdef" for s, r in enumerate(np.roll(returns, ord(m)))]
+    write("s.csv", "task,method,seed,step,return\n" + "".join(rows))
+    report = report_of("s.csv")
+    assert len({float(each["iqm"].value) for each in report.comparisons[0].aggregates.values()}) > 1
+    assert verdict_of(report).startswith("a, b, c, d, e and f tie, each with an IQM of")
+    assert report.use == "All 72 runs are used."
 
 
 def test_a_suite_folder_may_be_a_link():
@@ -184,7 +190,10 @@ def test_merging_counts_a_shared_run_once_and_refuses_a_different_one(no_figures
     put_grid(["sac", "mine"], seeds=1, suite=Path("results/later"))
     printed = command("report", "results", "--merge", "both", "--baseline", "Q2", "--label", "mine=Ours")
     assert "counted once: 2 runs" in printed
-    assert "Ours, q2 share the highest IQM, 0.500. Ours's probability of improvement over the baseline, q2," in printed
+    assert (
+        "Ours and q2 tie, each with an IQM of 0.500. Ours's probability of improvement over the baseline, q2,"
+        in printed
+    )
     assert [path.name for path in Path("report").iterdir()] == ["both"]
     assert set(pd.read_csv("report/both/summary.csv").method) == {"sac", "q2", "mine"}
     put("sac", TASKS[0], 0, [10, 20, 30], **{"agent.lr": 0.01})
@@ -228,7 +237,7 @@ def test_the_verdict_names_the_leader_and_what_is_unresolved():
     assert said.endswith("Better than sac: q2, mico. Worse than sac: dbc.")
     shutil.rmtree(SUITE / TASKS[0] / "clean/mico")
     shutil.rmtree(SUITE / TASKS[1] / "clean/mico")
-    assert verdict_of(report_of(labels={"q2": "Q²"})).startswith("Q² leads, with an IQM of 0.780")
+    assert verdict_of(report_of()).startswith("q2 leads, with an IQM of 0.780")
     assert "Next is sac, whose probability of improvement over the baseline, q2, is 0.00" in verdict_of(
         report_of(baseline="q2")
     )

@@ -1,7 +1,6 @@
 """What a report writes, opened as its readers open it: in Chromium, LaTeX, a PDF reader and `q2bench run`."""
 
 import csv
-import os
 import re
 import shutil
 import subprocess
@@ -10,11 +9,9 @@ from pathlib import Path
 
 import matplotlib
 import pytest
-from playwright.sync_api import sync_playwright
 
 from q2bench import load_results
 from q2bench.errors import InputError
-from q2bench.report.drawing.styles import method_styles
 from q2bench.report.escaping import as_latex, slugs
 from q2bench.report.output import write_files
 from q2bench.report.reading.sources import load_suites
@@ -23,8 +20,9 @@ from q2bench.results import Evaluations, Record, Status, write_record
 from q2bench.suite.resolve import load_suite
 from tests.helpers import tiny_suite, write
 from tests.records import AWKWARD, TASKS, command, put, put_grid
+from tests.report.made_up import CHROMIUM, needs
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+pytestmark = pytest.mark.slow
 METHODS = ["sac", "q2", "q2-a", "w=1"]
 SCALARS = {"distance_to_bound": [0.1, 2.0], "q": [1.0, float("inf")], "critic_loss": [0.0, 5.0]}
 
@@ -38,72 +36,50 @@ def folder(tmp_path_factory):
         rows = [f"{task},{AWKWARD[2]},{seed},2000,{5 + seed}\n" for task in TASKS for seed in range(5)]
         write("theirs.csv", "".join(["task,method,seed,step,return\n", *rows]))
         labels = [f"--label={method}={AWKWARD[index]}" for method, index in (("q2", 0), ("q2-a", 1), ("w=1", 3))]
-        command("report", "results", "theirs.csv", "--reps", 200, *labels)
+        command("report", "results", "theirs.csv", "--reps", 200, *labels, "--label=sac.maths=Q$^2$")
         return Path("report/study").absolute()
-
-
-def needs(*programs):
-    """CI never skips."""
-    lacking = not all(map(shutil.which, programs)) and not os.environ.get("CI")
-    return pytest.mark.skipif(lacking, reason=f"needs {' and '.join(programs)}: see `make browser tex`")
 
 
 def text_of(pdf):
     return subprocess.run(["pdftotext", pdf, "-"], capture_output=True, encoding="utf-8", check=True).stdout
 
 
-@needs(CHROMIUM or "chromium")
-def test_the_page_works_alone_and_offline(folder):
-    mailed = Path(shutil.copy(folder / "index.html", ".")).absolute().as_uri()
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
-        page = browser.new_context(offline=True).new_page()
-        complaints, requests = [], []
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(mailed)
+@needs(CHROMIUM)
+def test_the_page_works_alone_and_offline_with_names_as_text(folder, visit):
+    page = visit(shutil.copy(folder / "index.html", "."))
+    assert page.locator(".verdict").first.inner_text().startswith(f"{AWKWARD[3]} has the highest IQM, 0.657")
+    assert set(page.locator("button[data-method]").all_inner_texts()) == {"Q²", *AWKWARD}
+    page.locator("[data-chart='iqm-clean-2000'] .panel > svg").press("End")
+    assert all(name in page.locator("#tooltip").inner_text() for name in AWKWARD)
+    assert page.locator("b").count() == 0
+    drawn = {figure.get_attribute("data-chart"): figure for figure in page.locator("figure").all()}
+    kinds = "aggregates iqm profile optimality improvement pairs drop wall ablation tasks bound training"
+    assert {name.split("-")[0] for name in drawn} == set(kinds.split())
+    assert all(
+        figure.locator("[aria-label=line], [aria-label=dot], [aria-label=cell]").count() for figure in drawn.values()
+    )
 
-        assert page.locator(".verdict").first.inner_text().startswith(f"{AWKWARD[3]} has the highest IQM, 0.657")
-        assert set(page.locator("button[data-method]").all_inner_texts()) == {"sac", *AWKWARD}
-        assert page.locator("b").count() == 0
-        drawn = {figure.get_attribute("data-chart"): figure for figure in page.locator("figure").all()}
-        assert drawn.keys() == {path.stem for path in folder.glob("figures/*.pdf")}
-        kinds = "aggregates iqm profile optimality improvement pairs drop wall ablation tasks bound training"
-        assert {name.split("-")[0] for name in drawn} == set(kinds.split())
-        assert all(
-            figure.locator("[aria-label=line], [aria-label=dot], [aria-label=cell]").count()
-            for figure in drawn.values()
-        )
 
-        curves = drawn["iqm-clean-2000"].locator(".panel > svg")
-        box = curves.bounding_box()
+def test_the_page_links_every_file(folder):
+    linked = set(re.findall(r'<a href="([^#"]+)"', (folder / "index.html").read_text("utf-8")))
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*.*")}
+    assert linked == files - {"index.html", "looks.json"}
 
-        def hover_at_the_last_step():
-            curves.hover(position={"x": box["width"] - 20, "y": 100})
-            return page.locator("#tooltip").inner_text()
 
-        # SAC's middle six returns are 130, 150, 170, 230, 230 and 330.
-        assert re.search(r"(?s)Simulator steps: 2,000.*\bsac\s+0\.207\s+\[0\.\d+, 0\.\d+\]", hover_at_the_last_step())
-        switch = page.get_by_role("button", name="sac", exact=True)
-        of_sac = page.locator(f".method-{switch.get_attribute('data-method')}")
-        colours = "nodes => nodes.map(node => node.getAttribute('stroke') ?? node.getAttribute('fill'))"
-        assert set(of_sac.evaluate_all(colours)) == {"#444444"}
-        switch.click()
-        assert of_sac.count() == 0
-        assert "sac" not in hover_at_the_last_step()
-        assert AWKWARD[0] in hover_at_the_last_step()
-        page.get_by_role("button", name="Hide all").click()
-        curves.hover()
-        assert page.locator("[aria-label=line] path").count() == 0
-        page.get_by_role("button", name="Show all").click()
-        assert of_sac.count()
-
-        page.set_viewport_size({"width": 400, "height": 800})
-        page.evaluate("dispatchEvent(new Event('resize'))")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        browser.close()
-    assert (complaints, requests) == ([], [mailed])
+@needs("pdflatex", "pdftotext", "pdffonts")
+def test_figures_and_tables_fit_a_two_column_paper_with_embedded_fonts(folder):
+    shutil.copytree(folder, "r")
+    parts = [rf"\noindent\includegraphics{{{path}}}\par" for path in Path("r/figures/one-column").glob("*.pdf")]
+    parts += [r"\onecolumn", *(rf"\noindent\includegraphics{{{path}}}\par" for path in Path("r/figures").glob("*.pdf"))]
+    parts += [rf"\noindent\input{{{path}}}\par" for path in Path("r/tables").glob("[ai]*.tex")]
+    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx,amsmath,amssymb}"
+    sizes = r"\textwidth=6.751in\columnsep=0.25in\oddsidemargin=0in"
+    write("paper.tex", rf"{preamble}{sizes}\begin{{document}}{' '.join(parts)}\end{{document}}")
+    assert "Overfull" not in subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper"], text=True)
+    _, _, *fonts = subprocess.check_output(["pdffonts", "paper.pdf"], text=True).splitlines()
+    assert any("TrueType" in font for font in fonts)
+    assert [font for font in fonts if "Type 3" in font or font.split()[-5] != "yes"] == []
+    assert "Q$" not in text_of("paper.pdf")
 
 
 @needs("pdflatex", "pdftotext", "pdffonts")
@@ -137,12 +113,6 @@ def test_figures_show_names_as_text(folder, kind):
     assert set(AWKWARD) <= set(text_of(folder / f"figures/{kind}-clean-2000.pdf").splitlines())
 
 
-def test_no_figure_has_a_type_3_font(folder):
-    for path in folder.glob("figures/*.pdf"):
-        assert b"/CIDFontType2" in path.read_bytes()
-        assert b"/Type3" not in path.read_bytes()
-
-
 def test_names_stay_text_in_markdown_and_in_a_spreadsheet(folder):
     table = (folder / "tables/aggregates-clean-2000.md").read_text("utf-8")
     assert all(f"| {name} |" in table for name in (r"\<b\>50% \& \_x\_\</b\>", r"\$a\$", "=1+1"))
@@ -171,12 +141,6 @@ def test_names_become_distinct_file_names_inside_the_folder():
         "cars_",
         "clean-on-cars_held-out",
     ]
-
-
-def test_twenty_methods_look_different_and_a_built_in_keeps_its_colour():
-    many = method_styles({name: name for name in [*map(str, range(19)), "q2"]})
-    assert len({style[1:] for style in many.values()}) == 20
-    assert many["q2"] == method_styles({"q2": "q2"})["q2"]
 
 
 VARIED = """

@@ -21,6 +21,7 @@ def test_each_statistic_is_rliables(name, shape):
     np.testing.assert_allclose(AGGREGATES[name].batched(tables), list(map(AGGREGATES[name].definition, tables)))
 
 
+@pytest.mark.slow
 def test_intervals_are_rliables():
     scores = random_scores(10, 6)
     np.random.seed(0)
@@ -55,6 +56,7 @@ def test_each_resampled_probability_of_improvement_is_rliables():
     assert bootstrap.improvement(x, y, 100)[1:] == pytest.approx(np.percentile(list(resampled), [2.5, 97.5]))
 
 
+@pytest.mark.slow
 def test_intervals_between_two_methods_are_rliables():
     def both(x, y):  # The first is rliable's probability of improvement, without its slow call to SciPy.
         return np.array([(x[:, None] > y[None]).mean(), metrics.aggregate_iqm(x) - metrics.aggregate_iqm(y)])

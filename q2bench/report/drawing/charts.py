@@ -8,12 +8,14 @@ from typing import Literal
 import numpy as np
 
 from q2bench.methods.looks import ABLATIONS
-from q2bench.names import counted, fold
+from q2bench.names import counted, fold, some
 from q2bench.report.escaping import as_csv
+from q2bench.report.labels import Label
 from q2bench.report.statistics.bootstrap import AGGREGATES, Estimate
 from q2bench.report.statistics.comparison import Band, Comparison
 from q2bench.report.statistics.diagnostics import BOUND, SCALARS
 from q2bench.report.statistics.findings import BackgroundReport, Finding, Report
+from q2bench.tasks import TASKS
 
 STEPS = "Simulator steps"
 
@@ -33,15 +35,21 @@ class Panel:
     digits: str = ".3f"
     bold: Collection[str] = ()
     """In a matrix, the methods whose difference from this column's is resolved."""
+    values: Mapping[str, str] = field(default_factory=dict)
+    """In a sweep, each variant's value."""
+    against: Label | None = None
+    """The label with which `x` ends."""
 
 
 @dataclass(frozen=True)
 class Chart:
     name: str
-    form: Literal["curves", "intervals", "matrix"]
+    form: Literal["curves", "intervals", "matrix", "sweep"]
     """In a matrix, each panel is a column, and its title is a method."""
+    title: str
     caption: str
     panels: list[Panel]
+    shares_y: bool = False
 
     @property
     def methods(self) -> list[str]:
@@ -58,6 +66,11 @@ class Chart:
                 for point in zip(np.asarray(x).tolist(), *(each.tolist() for each in y), strict=True)
             )
             return as_csv(["panel", "x_label", "method", "x", *Estimate._fields], points)
+        if self.form == "sweep":
+            swept = (
+                (p.title, p.x, m, x, *map(float, p.estimates[m])) for p in self.panels for m, x in p.values.items()
+            )
+            return as_csv(["panel", "x_label", "method", "x", *Estimate._fields], swept)
         rows = ((p.title, p.x, m, *map(float, estimate)) for p in self.panels for m, estimate in p.estimates.items())
         return as_csv(["panel", "x_label", "method", *Estimate._fields], rows)
 
@@ -66,12 +79,12 @@ def of_finding(report: Report, finding: Finding, is_further: bool, slug: str) ->
     """`slug` stands for the background in file names."""
     if not (comparison := finding.comparison):
         return
-    name, background, ranking = f"{slug}-{comparison.step}", comparison.background, comparison.ranking
+    name, background, methods = f"{slug}-{comparison.step}", comparison.background, list(comparison.aggregates)
     at = f"on {background} at step {comparison.step:,}"
 
-    def intervals(kind: str, caption: str, *panels: Panel) -> Chart:
-        ranked = [replace(p, estimates={m: p.estimates[m] for m in ranking if m in p.estimates}) for p in panels]
-        return Chart(f"{kind}-{name}", "intervals", caption, ranked)
+    def intervals(kind: str, title: str, caption: str, *panels: Panel) -> Chart:
+        placed = [replace(p, estimates={m: p.estimates[m] for m in methods if m in p.estimates}) for p in panels]
+        return Chart(f"{kind}-{name}", "intervals", title, caption, placed)
 
     aggregates = {
         statistic: Panel(
@@ -81,57 +94,73 @@ def of_finding(report: Report, finding: Finding, is_further: bool, slug: str) ->
         )
         for statistic, aggregate in AGGREGATES.items()
     }
-    yield intervals("aggregates", f"Aggregate scores {at}.", *aggregates.values())
+    yield intervals("aggregates", "Aggregate scores", f"Aggregate scores {at}.", *aggregates.values())
+    for number, sweep in enumerate(finding.sweeps, 1):
+        iqms, along = aggregates["iqm"].estimates, {key: sweep.along(key) for key in sweep.keys}
+        panels = [
+            Panel(background, key, "IQM score", estimates={method: iqms[method] for method in values}, values=values)
+            for key, values in along.items()
+        ]
+        caption = f"The IQM of each swept value {at}, around the best variant, {report.labels[sweep.best]}."
+        yield Chart(f"sweep-{number}-{name}", "sweep", f"Sweep over {' and '.join(along)}", caption, panels)
     if any(len(band.x) > 1 for band in comparison.iqm_curves.values()):
-        yield Chart(f"iqm-{name}", "curves", f"IQM over training on {background}.", [_iqm(comparison, ranking)])
+        caption = f"IQM over training on {background}, of the runs that reach step {comparison.step:,}."
+        yield Chart(f"iqm-{name}", "curves", "IQM over training", caption, [_iqm(comparison, methods)])
     caption = f"Performance profiles {at}: higher is better."
-    yield Chart(f"profile-{name}", "curves", caption, [_profiles(comparison, ranking)])
+    yield Chart(f"profile-{name}", "curves", "Performance profiles", caption, [_profiles(comparison, methods)])
 
     if over_baseline := {x: e for (x, y), e in comparison.improvements.items() if y == report.baseline}:
         baseline = report.labels[report.baseline]
-        panel = Panel(background, f"Probability of improvement over {baseline}", estimates=over_baseline, reference=0.5)
-        yield intervals("improvement", f"The probability that a run beats one of {baseline}, {at}.", panel)
+        x = f"Probability of improvement over {baseline}"
+        panel = Panel(background, x, estimates=over_baseline, reference=0.5, against=baseline)
+        caption = f"The probability that a run beats one of {baseline}, {at}."
+        yield intervals("improvement", f"Against {baseline}", caption, panel)
     if drop := finding.drop:
         panel = Panel(background, f"Drop in IQM from {drop.reference}", estimates=drop.by_method, reference=0)
         caption = f"IQM on {drop.reference} less IQM {at}, over the {drop.sample.scope} that they share."
-        yield intervals("drop", caption, panel)
+        yield intervals("drop", f"Drop from {drop.reference}", caption, panel)
     if is_further:
         return
 
     gap = replace(aggregates["optimality_gap"], title=background, x="Optimality gap (lower is better)")
-    yield intervals("optimality-gap", f"The mean shortfall from a score of 1, {at}.", gap)
+    yield intervals("optimality-gap", "Optimality gap", f"The mean shortfall from a score of 1, {at}.", gap)
     if hours := finding.hours:
-        caption = f"A run's mean wall time to step {comparison.step:,}, with its evaluations, on its own machine."
+        caption = f"A run's mean wall time {at}, with its evaluations, on its own machine."
         unit, factor = ("hours", 1) if any(each.value > 1 for each in hours.values()) else ("minutes", 60)
         times = {method: Estimate(*np.multiply(each, factor)) for method, each in hours.items()}
-        yield intervals("wall-time", caption, Panel(background, f"Wall time ({unit})", estimates=times, reference=0))
-    if len(ranking) > 2:
+        panel = Panel(background, f"Wall time ({unit})", estimates=times, reference=0, digits=".2f")
+        yield intervals("wall-time", "Wall time", caption, panel)
+    if len(methods) > 2:
         pairs = comparison.improvements
         over = "Probability of improvement over the panel's method"
-        resolved = {y: [x for x in ranking if x != y and comparison.differences[x, y].resolved] for y in ranking}
+        resolved = {y: [x for x in methods if x != y and comparison.differences[x, y].resolved] for y in methods}
         columns = [
-            Panel(y, over, estimates={x: pairs[x, y] for x in ranking if x != y}, bold=resolved[y]) for y in ranking
+            Panel(y, over, estimates={x: pairs[x, y] for x in methods if x != y}, bold=resolved[y]) for y in methods
         ]
         caption = f"The probability that the row's method beats the column's, {at}."
         caption += " Bold: their difference in IQM is resolved." if any(resolved.values()) else ""
-        yield Chart(f"pairs-{name}", "matrix", caption, columns)
-    for number, family in enumerate(_families(report, ranking), 1):
+        yield Chart(f"pairs-{name}", "matrix", "Each pair", caption, columns)
+    for number, family in enumerate(_families(report, methods), 1):
         panels = [_iqm(comparison, family), _profiles(comparison, family)]
-        yield Chart(f"ablation-{number}-{name}", "curves", f"Variants against each other, {at}.", panels)
+        caption = f"{some([report.labels[method] for method in family])} against each other, {at}."
+        yield Chart(f"ablation-{number}-{name}", "curves", "Variants", caption, panels)
 
 
 def of_background(report: Report, background: BackgroundReport, slug: str) -> Iterator[Chart]:
-    if not background.task_curves:
+    if not (by_task := background.task_curves):
         return
-    methods = [m for m in report.labels if any(m in curves for curves in background.task_curves.values())]
+    methods = [method for method in report.labels if any(method in curves for curves in by_task.values())]
+    # Other benchmarks' tasks each have a scale of their own.
+    on_tasks = partial(Chart, form="curves", shares_y=all(task in TASKS for task in by_task))
     caption = f"Mean return on each task, on {background.name}. A curve that ends early has no run that went further."
-    if any(len(curve.returns.x) > 1 for curves in background.task_curves.values() for curve in curves.values()):
-        yield Chart(f"tasks-{slug}", "curves", caption, _tasks(background, methods))
+    if any(len(curve.returns.x) > 1 for curves in by_task.values() for curve in curves.values()):
+        yield on_tasks(f"tasks-{slug}", title="Each task", caption=caption, panels=_tasks(background, methods))
     if background.is_further:
         return
     for number, family in enumerate(_families(report, methods), 1):
-        caption = f"Variants against each other on each task, on {background.name}."
-        yield Chart(f"ablation-{number}-tasks-{slug}", "curves", caption, _tasks(background, family))
+        caption = f"{some([report.labels[method] for method in family])} on each task, on {background.name}."
+        name, panels = f"ablation-{number}-tasks-{slug}", _tasks(background, family)
+        yield on_tasks(name, title="Variants on each task", caption=caption, panels=panels)
 
     scalar = partial(Panel, x=STEPS, digits=".3g")
     bound = partial(scalar, y=SCALARS[BOUND], reference=1, log=True)
@@ -140,14 +169,14 @@ def of_background(report: Report, background: BackgroundReport, slug: str) -> It
             f"The learned distance as a share of its theoretical bound, on {background.name}: the median and the "
             "range of the seeds. Above 1, the estimate has run away."
         )
-        yield Chart(f"bound-{slug}", "curves", caption, panels)
+        yield Chart(f"bound-{slug}", "curves", "Distance and its bound", caption, panels)
     logarithmic, by_name = ("critic_loss", "alpha"), background.training.items()
     if panels := [scalar(SCALARS[name], bands=bands, log=name in logarithmic) for name, bands in by_name if bands]:
         caption = (
             f"Training on {background.name}: the median and the middle half of all runs that have come to each step. "
             "A latent deviation near 0 is a collapsed representation."
         )
-        yield Chart(f"training-{slug}", "curves", caption, panels)
+        yield Chart(f"training-{slug}", "curves", "Training", caption, panels)
 
 
 def _iqm(comparison: Comparison, methods: Iterable[str]) -> Panel:

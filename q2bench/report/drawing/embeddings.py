@@ -24,7 +24,9 @@ def draw_embeddings(panels: Mapping[str, tuple[np.ndarray, str]], values: np.nda
             axes = figure.add_subplot(rows, columns, index)
             x, y = points[order].T
             dots = axes.scatter(x, y, c=values[order], s=size, linewidths=0, cmap="viridis")
-            axes.set(title=wrapped(label), xlabel=footnote, xticks=[], yticks=[])
+            maths = getattr(label, "maths", "")
+            axes.set_title(maths or wrapped(label), parse_math=bool(maths))
+            axes.set(xlabel=footnote, xticks=[], yticks=[])
             axes.spines[:].set(visible=True, color="#bbbbbb")
         figure.colorbar(dots, ax=figure.axes, aspect=20 * rows, label=wrapped(f"Value, by {judge}", 36))
         return exported(figure)

@@ -2,9 +2,10 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,14 +14,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullLocator, StrMethodFormatter
 
 from q2bench.report.drawing.charts import STEPS, Chart, Panel
 from q2bench.report.drawing.styles import Style
 
 RC: Any = {
-    "font.size": 9,
-    "axes.titlesize": 9,
+    "font.size": 7.5,
+    "axes.titlesize": 7.5,
+    "axes.titlepad": 4,
+    "axes.labelpad": 2,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -31,18 +37,23 @@ RC: Any = {
     "pdf.fonttype": 42,  # Venues refuse Type 3 fonts.
     "text.parse_math": False,
 }
-DPI = 150
-LABEL_WIDTH, TITLE_WIDTH = 28, 40
-INCHES_A_LETTER, INCHES_A_ROW = 0.075, 0.2
+LEGEND: Any = {"handlelength": 2.2, "handletextpad": 0.5, "columnspacing": 1.2, "labelspacing": 0.25, "borderpad": 0}
+DPI = 200
+ONE_COLUMN, TWO_COLUMNS = 3.25, 6.75
+"""In inches, as the usual two-column styles have them."""
+LABEL_WIDTH = 24
+INCHES_A_LETTER, INCHES_A_ROW = 0.062, 0.15
 
 Styles = Mapping[str, Style]
 
 
 def draw(chart: Chart, styles: Styles) -> dict[str, bytes]:
-    """The figure's files, by suffix."""
-    shown = {m: style._replace(label=wrapped(style.label)) for m, style in styles.items() if m in chart.methods}
+    """The figure's files, by their paths. The main one spans two columns."""
+    shown = {method: style for method, style in styles.items() if method in chart.methods}
+    form = {"curves": _curves, "intervals": _intervals, "matrix": _matrix, "sweep": _sweep}[chart.form]
     with drawing():
-        return exported({"curves": _curves, "intervals": _intervals, "matrix": _matrix}[chart.form](chart, shown))
+        files = {f"{chart.name}.{suffix}": each for suffix, each in exported(form(chart, shown, TWO_COLUMNS)).items()}
+        return files | {f"one-column/{chart.name}.pdf": exported(form(chart, shown, ONE_COLUMN), ["pdf"])["pdf"]}
 
 
 @contextmanager
@@ -55,14 +66,15 @@ def drawing() -> Iterator[None]:
         yield
 
 
-def exported(figure: Figure) -> dict[str, bytes]:
+def exported(figure: Figure, suffixes: Iterable[str] = ("png", "pdf")) -> dict[str, bytes]:
     # Laid out once for both files. Without a date in it, one input gives one PDF.
     figure.set_dpi(DPI)
     figure.set_layout_engine("constrained")
     figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
     figure.set_layout_engine(None)
     files = {}
-    for suffix, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+    for suffix in suffixes:
+        metadata = {"CreationDate": None} if suffix == "pdf" else None
         figure.savefig(buffer := io.BytesIO(), format=suffix, dpi=DPI, metadata=metadata)
         files[suffix] = buffer.getvalue()
     return files
@@ -72,44 +84,97 @@ def wrapped(text: str, width: int = LABEL_WIDTH) -> str:
     return textwrap.fill(text, width, max_lines=4, placeholder="…")
 
 
-def _room_for(styles: Styles) -> tuple[float, float]:
-    """The inches that a column of these labels takes, across and down."""
-    lines = [line for style in styles.values() for line in style.label.splitlines()]
-    return INCHES_A_LETTER * max(map(len, lines)), INCHES_A_ROW * len(lines)
+def _labels(styles: Styles) -> list[str]:
+    return [style.label.maths or wrapped(style.label) for style in styles.values()]
 
 
-def _curves(chart: Chart, styles: Styles) -> Figure:
+def _allow_maths(texts: Iterable[Text], styles: Styles) -> None:
+    for text, style in zip(texts, styles.values(), strict=True):
+        text.set_parse_math(bool(style.label.maths))
+
+
+def _sizes(styles: Styles) -> tuple[np.ndarray, np.ndarray]:
+    """The inches that each label takes, across and down."""
+    labels = [wrapped(style.label).splitlines() for style in styles.values()]
+    letters, lines = np.array([(max(map(len, label)), len(label)) for label in labels]).T
+    return INCHES_A_LETTER * letters, INCHES_A_ROW * lines
+
+
+def _title(text: str, inches: float) -> str:
+    """If it must break, then before its brackets."""
+    lines = re.split(r" (?=\()", text, maxsplit=1) if len(text) * INCHES_A_LETTER > inches else [text]
+    return "\n".join(wrapped(line, int(inches / INCHES_A_LETTER)) for line in lines)
+
+
+def _grid(count: int, most: int) -> tuple[int, int]:
+    """Rows and columns, as full as they can be."""
+    rows = math.ceil(count / max(most, 1))
+    return rows, math.ceil(count / rows)
+
+
+def _panels(chart: Chart, width: float, above: float = 0) -> tuple[Figure, list[Axes]]:
+    """Titled and labelled, with `above` inches to spare."""
     count = len(chart.panels)
-    rows = math.ceil(count / (4 if count <= 24 else 8))
-    columns = math.ceil(count / rows)
-    (width, height), (across, down) = (3.8, 3.0) if count <= 2 else (2.8, 2.1), _room_for(styles)
-    height = max(height * rows, down + 0.3)
-    figure = Figure(figsize=(max(width * columns, 1.1 * height) + across + 0.8, height))
+    rows, columns = _grid(count, 4 if width > ONE_COLUMN else 1 + (count > 2))
+    figure = Figure(figsize=(width, rows * min(0.5 * width / columns + 0.45, 2.8) + 0.2 + above))
+    # What every title says, such as "(10 seeds)", is said once, on the axis.
+    endings = {"".join(panel.title.partition(" (")[1:]) for panel in chart.panels}
+    ending = endings.pop() if len(endings) == 1 < count and chart.shares_y else ""
     for index, panel in enumerate(chart.panels):
         axes = figure.add_subplot(rows, columns, index + 1)
-        _plot_bands(axes, panel, styles)
-        if index + columns >= count:
+        axes.set_title(_title(panel.title.removesuffix(ending), (width - 0.3) / columns), y=1)
+        if index + columns >= count or panel.x != chart.panels[-1].x:
             axes.set_xlabel(panel.x)
         if index % columns == 0 or panel.y != chart.panels[0].y:
-            axes.set_ylabel(panel.y)
-    lines = [Line2D([], [], linewidth=2, **_stroke(style)) for style in styles.values()]
-    figure.legend(lines, [style.label for style in styles.values()], loc="outside right upper", handlelength=2.6)
+            axes.set_ylabel(panel.y + ending)
+        elif chart.shares_y:
+            axes.tick_params(labelleft=False)
+    return figure, figure.axes
+
+
+def _curves(chart: Chart, styles: Styles, width: float) -> Figure:
+    across, down = _sizes(styles)
+    _, columns = _grid(len(styles), int((np.cumsum(np.sort(across)[::-1] + 0.42) <= width).sum()))
+    figure, panels = _panels(chart, width, max(map(sum, np.array_split(down, columns))) + 0.1)
+    for axes, panel in zip(panels, chart.panels, strict=True):
+        _plot_bands(axes, panel, styles, ticks=5 if len(panels) <= 2 else 3)
+    if chart.shares_y:
+        lows, highs = zip(*(axes.get_ylim() for axes in panels), strict=True)
+        for axes in panels:
+            axes.set_ylim(min(lows), max(highs))
+    lines = [Line2D([], [], linewidth=1.5, **_stroke(style)) for style in styles.values()]
+    legend = figure.legend(lines, _labels(styles), loc="outside upper center", ncols=columns, **LEGEND)
+    _allow_maths(legend.get_texts(), styles)
     return figure
 
 
-def _plot_bands(axes: Axes, panel: Panel, styles: Styles) -> None:
+def _sweep(chart: Chart, styles: Styles, width: float) -> Figure:
+    figure, panels = _panels(chart, width)
+    for axes, panel in zip(panels, chart.panels, strict=True):
+        places, colours = range(len(panel.values)), [styles[method].colour for method in panel.values]
+        value, low, high = np.array(list(panel.estimates.values())).T
+        axes.plot(places, value, color="#999999", linewidth=1)
+        axes.vlines(places, low, high, colors=colours, linewidth=6, alpha=0.4)
+        axes.scatter(places, value, c=colours, s=16, zorder=3)
+        is_tight = INCHES_A_LETTER * sum(len(text) + 1 for text in panel.values.values()) > width / len(panels) - 0.5
+        axes.set_xticks(places, list(map(wrapped, panel.values.values())), rotation=90 * is_tight)
+        axes.set_xlim(-0.5, len(places) - 0.5)
+        axes.grid(False, axis="x")
+    return figure
+
+
+def _plot_bands(axes: Axes, panel: Panel, styles: Styles, ticks: int) -> None:
     opacity = min(0.18, 1 / len(panel.bands))
     for method, (x, y) in panel.bands.items():
         style = styles[method]
         if len(x) > 1:
             axes.fill_between(x, y.low, y.high, color=style.colour, alpha=opacity, linewidth=0)
-            axes.plot(x, y.value, linewidth=1.5, **_stroke(style))
+            axes.plot(x, y.value, linewidth=1.2, **_stroke(style))
         else:
             axes.vlines(x, y.low, y.high, color=style.colour, alpha=0.4, clip_on=False)
             axes.plot(x, y.value, "o", color=style.colour, markersize=4, clip_on=False)
     if panel.reference is not None:
         axes.axhline(panel.reference, color="black", linewidth=0.8, linestyle="--")
-    axes.set_title(wrapped(panel.title, TITLE_WIDTH), y=1)
     if panel.log and any((y.value > 0).any() for _, y in panel.bands.values()):
         axes.set_yscale("log", nonpositive="mask")
         low, high = axes.get_ylim()
@@ -117,54 +182,64 @@ def _plot_bands(axes: Axes, panel: Panel, styles: Styles) -> None:
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.yaxis.set_minor_locator(NullLocator())
     else:
-        axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(ticks + 1, steps=[1, 2, 2.5, 5, 10]))
         if all((y.value >= 0).all() for _, y in panel.bands.values()):
             axes.set_ylim(bottom=0)
     axes.set_xlim(0, max(1, *(x[-1] for x, _ in panel.bands.values())))
     if panel.x == STEPS:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 4, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(ticks, integer=True, steps=[1, 2, 2.5, 4, 5, 10]))
 
 
-def _intervals(chart: Chart, styles: Styles) -> Figure:
-    methods, (across, down) = chart.methods, _room_for(styles)
-    count = len(chart.panels)
-    figure = Figure(figsize=((3.6 if count == 1 else 2.2 * count) + across + 0.3, 0.9 + 1.15 * down))
-    panels = figure.subplots(1, count, squeeze=False)[0]
-    for axes, panel in zip(panels, chart.panels, strict=True):
-        rows = [methods.index(method) for method in panel.estimates]
+def _intervals(chart: Chart, styles: Styles, width: float) -> Figure:
+    across, down = _sizes(styles)
+    rows, columns = _grid(len(chart.panels), int((width - across.max()) / 0.85))
+    room, middles = (width - across.max() - 0.2) / columns, dict(zip(styles, down.cumsum() - down / 2, strict=True))
+    figure = Figure(figsize=(width, rows * (0.7 + down.sum())))
+    for index, panel in enumerate(chart.panels):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        places = [middles[method] for method in panel.estimates]
         colours = [styles[method].colour for method in panel.estimates]
         value, low, high = np.array(list(panel.estimates.values())).T
-        axes.hlines(rows, low, high, colors=colours, linewidth=8, alpha=0.4)
-        axes.scatter(value, rows, c=colours, s=22, zorder=3)
+        axes.hlines(places, low, high, colors=colours, linewidth=6, alpha=0.4)
+        axes.scatter(value, places, c=colours, s=14, zorder=3)
         if panel.reference is not None:
             axes.axvline(panel.reference, color="black", linewidth=0.8, linestyle="--")
-        axes.set_title(wrapped(panel.title, TITLE_WIDTH + 12), y=1)
-        axes.set(xlabel=wrapped(panel.x, 2 * LABEL_WIDTH), yticks=[], ylim=(len(methods) - 0.4, -0.6))
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.set_title(_title(panel.title, room), y=1)
+        if panel.against and (maths := panel.against.maths):
+            axes.set_xlabel(f"{_title(panel.x.removesuffix(panel.against), room)}\n{maths}", parse_math=True)
+        else:
+            axes.set_xlabel(_title(panel.x, room))
+        axes.set(yticks=[], ylim=(down.sum() + 0.02, -0.02))
+        axes.xaxis.set_major_locator(MaxNLocator(int(np.clip(3.2 * room, 2, 5)), steps=[1, 2, 5, 10]))
         axes.margins(x=0.08)
         axes.grid(False, axis="y")
         axes.tick_params(axis="y", length=0)
-    panels[0].set_yticks(range(len(methods)), [styles[method].label for method in methods])
+        if index % columns == 0:
+            axes.set_yticks(list(middles.values()), _labels(styles))
+            _allow_maths(axes.get_yticklabels(), styles)
     return figure
 
 
-def _matrix(chart: Chart, styles: Styles) -> Figure:
-    methods, (across, _) = chart.methods, _room_for(styles)
-    count = len(methods)
-    figure = Figure(figsize=(0.42 * count + across + 0.9, 0.34 * count + 0.75 * across + 0.8))
+def _matrix(chart: Chart, styles: Styles, width: float) -> Figure:
+    (across, down), methods = _sizes(styles), list(styles)
+    edges = np.cumsum([0, *(down + 0.08)])
+    middles, margin = (edges[:-1] + edges[1:]) / 2, across.max() + 0.25
+    width = max(width, 1.05 * edges[-1] + margin)  # Rather too wide than illegible.
+    figure = Figure(figsize=(width, edges[-1] + 0.75 * margin + 0.3))
     axes = figure.subplots()
-    values = np.full((count, count), np.nan)
+    values, size = np.full((len(methods), len(methods)), np.nan), min(7, 5.3 * (width - margin) / edges[-1])
     for column, panel in enumerate(chart.panels):
         for method, (value, _, _) in panel.estimates.items():
             values[row := methods.index(method), column] = value
-            weight = "bold" if method in panel.bold else "normal"
-            axes.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, weight=weight, in_layout=False)
+            font = {"size": size, "weight": "bold" if method in panel.bold else "normal"}
+            axes.text(middles[column], middles[row], f"{value:.2f}", font, ha="center", va="center", in_layout=False)
     # The ends of the scale are left unused: black type must stay legible.
-    axes.pcolormesh(range(count), range(count), values, cmap="RdBu", vmin=-0.45, vmax=1.45, edgecolors="white")
-    labels = [styles[method].label for method in methods]
-    axes.set_xticks(range(count), labels, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(count), labels)
+    axes.pcolormesh(edges, edges, values, cmap="RdBu", vmin=-0.45, vmax=1.45, edgecolors="white")
+    axes.set_xticks(middles, _labels(styles), rotation=45, ha="right", va="center", rotation_mode="anchor")
+    axes.set_yticks(middles, _labels(styles))
+    _allow_maths(axes.get_xticklabels(), styles)
+    _allow_maths(axes.get_yticklabels(), styles)
     axes.set_title("P(row beats column)", y=1)
     axes.invert_yaxis()
     axes.grid(False)

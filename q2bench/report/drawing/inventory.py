@@ -1,12 +1,10 @@
 """What was run, as tables: the seeds of each cell, the runs that are unfinished or unused, settings and versions."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from q2bench.config import RunKey, dotted
-from q2bench.names import counted, some
+from q2bench.names import as_typed, counted, some
 from q2bench.report.drawing.tables import Cell, Table
 from q2bench.report.statistics.findings import Report
 from q2bench.report.statistics.notes import irregular_runs
@@ -42,7 +40,7 @@ def _seeds(report: Report) -> Iterator[Table]:
         methods = [method for method in report.labels if any((task, background, method) in cells for task in tasks)]
         rows = [[Cell(report.labels[m]), *(cell(task, background, m) for task in tasks)] for m in methods]
         caption = f"How many seeds, and which, have a score at step {step:,} on {background}"
-        yield Table("", caption, ["Method", *tasks], rows, methods)
+        yield Table("", caption, ["Method", *tasks], rows)
 
 
 def _unfinished(report: Report) -> Table:
@@ -80,7 +78,7 @@ def _settings(report: Report) -> Table:
     for key, record in {key[:3]: record for key, record in report.suite.records.items()}.items():
         code[key[2]] = Cell(record.config["use"], str(record.identity["method_version"])[:12])
         for name, value in dotted(record.config).items():
-            values[key[2]][name][text := _text(value)] = None
+            values[key[2]][name][text := as_typed(value)] = None
             in_place[name, *key[:2]].add(text)
     differing = {name for (name, *_), found in in_place.items() if len(found) > 1 and not name.startswith("params.")}
 
@@ -98,7 +96,7 @@ def _settings(report: Report) -> Table:
         ]
         for method in methods
     ]
-    return Table("", "How the methods differ", ["Method", "Code", "Differing settings", "Params"], rows, methods)
+    return Table("", "How the methods differ", ["Method", "Code", "Differing settings", "Params"], rows)
 
 
 def _versions(report: Report) -> Table:
@@ -115,7 +113,3 @@ def _versions(report: Report) -> Table:
         for name, found in runs.items()
     ]
     return Table("", "Versions and machines", ["Of", "Used"], rows)
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)

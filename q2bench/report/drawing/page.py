@@ -27,7 +27,7 @@ class Page:
     """A report's charts and tables, each under its background and its step. The step of a whole curve is None."""
 
     def __init__(self, report: Report) -> None:
-        self.report, self.styles = report, method_styles(report.labels)
+        self.report, self.styles = report, method_styles(report.labels, report.suite.looks)
         self.slugs = slugs(background.name for background in report.backgrounds)
         self.charts: dict[tuple[str, int | None], list[charts.Chart]] = {}
         self.tables: dict[tuple[str, int], list[tables.Table]] = {}
@@ -36,13 +36,13 @@ class Page:
             for each in background.findings:
                 if each.comparison:
                     self.charts[name, each.step] = list(charts.of_finding(report, each, background.is_further, slug))
-                    self.tables[name, each.step] = list(tables.of_comparison(report, each.comparison, slug))
+                    self.tables[name, each.step] = list(tables.of_finding(report, each, slug))
             self.charts[name, None] = list(charts.of_background(report, background, slug))
 
     def html(self, rerun: str = "") -> str:
         index_of = {method: index for index, method in enumerate(self.styles)}
         data = {
-            "methods": [style._asdict() for style in self.styles.values()],
+            "methods": [style._asdict() | {"name": method} for method, style in self.styles.items()],
             "charts": {chart.name: _for_script(chart, index_of) for found in self.charts.values() for chart in found},
         }
         values = {"data": data, "index_of": index_of, "rerun": rerun, "version": version("q2bench")}
@@ -52,13 +52,17 @@ class Page:
 def _for_script(chart: charts.Chart, index_of: Mapping[str, int]) -> dict[str, Any]:
     """A point brings its own text, so that a tooltip and a table cannot round it in two ways."""
 
-    def point(panel: charts.Panel, method: str, x: float | None, estimate: Estimate) -> list[Any]:
-        numbers = [float(number) if np.isfinite(number) else None for number in estimate]
-        return [index_of[method], x, *numbers, " ".join(tables.Cell.of(estimate, panel.digits)), method in panel.bold]
+    precision = 6 if chart.form == "curves" else 17  # Curves are most of the page.
+
+    def point(panel: charts.Panel, method: str, x: float | str | None, estimate: Estimate) -> list[Any]:
+        numbers = [float(f"{number:.{precision}g}") if np.isfinite(number) else None for number in estimate]
+        text = " ".join(tables.Cell.of(estimate, panel.digits)[:2]).strip()
+        brief = [f"{estimate.value:.2f}", method in panel.bold] if chart.form == "matrix" else []
+        return [index_of[method], x, *numbers, text, *brief]
 
     def plotted(panel: charts.Panel) -> dict[str, Any]:
         column = index_of[panel.title] if chart.form == "matrix" else None
-        points = [point(panel, method, column, estimate) for method, estimate in panel.estimates.items()]
+        points = [point(panel, m, panel.values.get(m, column), estimate) for m, estimate in panel.estimates.items()]
         for method, (xs, ys) in panel.bands.items():
             points += (point(panel, method, round(float(x), 6), Estimate(*y)) for x, *y in zip(xs, *ys, strict=True))
         return {name: getattr(panel, name) for name in ("title", "x", "y", "reference", "log")} | {"points": points}
@@ -66,4 +70,11 @@ def _for_script(chart: charts.Chart, index_of: Mapping[str, int]) -> dict[str, A
     panels = list(map(plotted, chart.panels))
     if chart.form == "matrix":
         panels = [panels[0] | {"title": "", "points": [each for panel in panels for each in panel["points"]]}]
-    return {"form": chart.form, "methods": [index_of[method] for method in chart.methods], "panels": panels}
+    methods = sorted(index_of[method] for method in chart.methods)
+    return {
+        "form": chart.form,
+        "caption": chart.caption,
+        "sharesY": chart.shares_y,
+        "methods": methods,
+        "panels": panels,
+    }

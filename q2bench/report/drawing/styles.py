@@ -1,25 +1,32 @@
 """One look for each method, in every figure and on the page."""
 
 from collections.abc import Mapping
-from itertools import chain, cycle, product
+from itertools import product
 from typing import NamedTuple
 
 from q2bench.methods.looks import LOOKS
 from q2bench.names import fold
+from q2bench.report.labels import Label
+from q2bench.suite.looks import LINES, Look, numbered
 
-DASHES = {"solid": (), "dashed": (4, 1.5), "dotted": (1, 1.5), "dash-dot": (5, 1.5, 1, 1.5)}
+DASHES = dict(zip(LINES, [(), (4, 1.5), (1, 1.5), (5, 1.5, 1, 1.5)], strict=True))
+"""In line widths, on and off."""
+COLOURS = ["#9437D6", "#117733", "#EE3377", "#8C510A", "#00B0C4", "#A50F15", "#7C8DA6"]
+"""No built-in has these, so one that joins a suite takes nobody's."""
+PALETTE = [(colour, line) for line, colour in product(LINES, COLOURS)]
+PALETTE += [(colour, line) for line, colour in product(LINES[2:], dict(LOOKS.values()))]
 
 
 class Style(NamedTuple):
-    label: str
+    label: Label
     colour: str
     dashes: tuple[float, ...]
-    """In line widths, on and off. They tell methods apart once the colours run out."""
 
 
-def method_styles(labels: Mapping[str, str]) -> dict[str, Style]:
-    firsts = {fold(method): method for method in reversed(list(labels))}
-    own = {firsts[name]: (colour, DASHES[line]) for name, (colour, line) in LOOKS.items() if name in firsts}
-    looks = [(colour, dashes) for dashes, colour in product(DASHES.values(), dict(LOOKS.values()))]
-    free = chain((look for look in looks if look not in own.values()), cycle(looks))
-    return {method: Style(label, *(own.get(method) or next(free))) for method, label in labels.items()}
+def method_styles(labels: Mapping[str, Label], looks: Mapping[str, Look]) -> dict[str, Style]:
+    styles = {}
+    for method, look in numbered({method: looks.get(method, {}) for method in labels}, {}).items():
+        colour, line = LOOKS.get(fold(method)) or PALETTE[look["number"] % len(PALETTE)]
+        line = "solid" if "colour" in look and fold(method) not in LOOKS else line
+        styles[method] = Style(labels[method], look.get("colour", colour), DASHES[look.get("line", line)])
+    return styles

@@ -1,6 +1,6 @@
 """The report's numbers as tables: the two CSV files, and those for a paper."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations
 from operator import add
@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from q2bench.names import as_typed
 from q2bench.report.escaping import as_latex, as_markdown
+from q2bench.report.labels import in_latex
 from q2bench.report.statistics.bootstrap import AGGREGATES, Estimate
 from q2bench.report.statistics.comparison import Comparison
 from q2bench.report.statistics.differences import FEWEST_SEEDS
-from q2bench.report.statistics.findings import Report
+from q2bench.report.statistics.findings import Finding, Report
 from q2bench.report.statistics.intervals import Intervals
 from q2bench.report.statistics.verdict import seeds_needed
 
@@ -25,11 +27,14 @@ class Cell(NamedTuple):
     text: str
     aside: str = ""
     """An interval or a deviation, set in smaller type."""
+    bold: bool = False
+    parts: Sequence[str] = ()
+    """The methods that its text lists."""
 
     @classmethod
-    def of(cls, estimate: Estimate, digits: str = ".3f") -> "Cell":
+    def of(cls, estimate: Estimate, digits: str = ".3f", bold: bool = False) -> "Cell":
         value, low, high = (f"{float(number):z{digits}}".replace("-", "−") for number in estimate)
-        return cls(value, "" if np.isnan(estimate.low) else f"[{low}, {high}]")
+        return cls(value, "" if np.isnan(estimate.low) else f"[{low}, {high}]", bold)
 
 
 @dataclass(frozen=True)
@@ -38,15 +43,16 @@ class Table:
     caption: str
     header: list[str]
     rows: list[list[Cell]]
-    methods: list[str] | None = None
-    """Each row's, where the rows are methods."""
 
     def latex(self) -> str:
-        """In a wide table, each interval goes under its value."""
-        is_wide = any(len(" ".join(chain(*row))) > LETTERS_IN_A_LINE for row in self.rows)
+        """In a wide table, each interval goes under its value, and the columns stand closer."""
+        columns = zip(map(Cell, self.header), *self.rows, strict=True)
+        is_wide = sum(max(len(cell.text + cell.aside) for cell in each) + 2 for each in columns) > LETTERS_IN_A_LINE
+        has_maths = any(getattr(text, "maths", "") for text in chain(self.header, *chain(*self.rows)))
 
         def line(cells: list[Cell]) -> str:
-            texts = [as_latex(cell.text) for cell in cells]
+            texts = [", ".join(map(in_latex, cell.parts or [cell.text])) for cell in cells]
+            texts = [rf"\textbf{{{text}}}" if cell.bold else text for cell, text in zip(cells, texts, strict=True)]
             asides = [rf" {{\scriptsize {as_latex(cell.aside)}}}" if cell.aside else "" for cell in cells]
             if is_wide and any(asides):
                 return " & ".join(texts) + " \\\\[-2pt]\n" + " &".join(asides) + r" \\"
@@ -54,8 +60,8 @@ class Table:
 
         lines = [
             f"% {as_latex(self.caption)}",
-            r"% Needs \usepackage{booktabs}.",
-            r"\begin{tabular}{@{}l" + "r" * (len(self.header) - 1) + "@{}}",
+            rf"% Needs \usepackage{{booktabs{',amsmath,amssymb' * has_maths}}}.",
+            r"\begin{tabular}{@{}l" + (r"@{\hspace{8pt}}r" if is_wide else "r") * (len(self.header) - 1) + "@{}}",
             r"\toprule",
             line(list(map(Cell, self.header))),
             r"\midrule",
@@ -69,7 +75,10 @@ class Table:
         rows = [
             list(map(as_markdown, self.header)),
             ["---", *["---:"] * (len(self.header) - 1)],
-            *([f"{as_markdown(cell.text)} {cell.aside}".strip() for cell in row] for row in self.rows),
+            *(
+                [f"{'**' * c.bold}{as_markdown(c.text)}{'**' * c.bold} {c.aside}".strip() for c in row]
+                for row in self.rows
+            ),
         ]
         return "\n".join([as_markdown(self.caption), "", *(f"| {' | '.join(row)} |" for row in rows)]) + "\n"
 
@@ -81,41 +90,64 @@ def summary_rows(report: Report) -> Iterator[tuple]:
                 yield each.background, method, statistic, each.step, *map(float, estimate), each.scores[method].size
 
 
-def of_comparison(report: Report, comparison: Comparison, slug: str = "") -> Iterator[Table]:
-    """The aggregates come first. Methods stand by their IQM, highest first."""
-    labels, baseline, methods, sample = report.labels, report.baseline, comparison.ranking, comparison.sample
-    name, step, differences = f"{slug}-{comparison.step}", comparison.step, comparison.differences
-    setting = f"on {comparison.background} at step {step:,} ({sample.scope})"
+def of_finding(report: Report, finding: Finding, slug: str = "") -> Iterator[Table]:
+    """The aggregates come first. Methods stand in one order in every table, and so do tasks."""
+    if not (comparison := finding.comparison):
+        return
+    labels, baseline, methods, sample = report.labels, report.baseline, list(comparison.aggregates), comparison.sample
+    name, differences = f"{slug}-{finding.step}", comparison.differences
+    setting = f"on {comparison.background} at step {finding.step:,} ({sample.scope})"
     scope = f"{setting}, with {comparison.intervals.label}." if sample.seeds > 1 else f"{setting}."
+    bold = "Bold: the best {}, and each that is not resolved from it."
+
+    def iqm(method: str, best: str) -> Cell:
+        return Cell.of(
+            comparison.aggregates[method]["iqm"], bold=method == best or not comparison.is_better(best, method)
+        )
 
     def difference(x: str, y: str) -> list[Cell]:
         return [Cell.of(differences[x, y].iqm), Cell("yes" if differences[x, y].resolved else "no")]
 
-    header = ["Method", *(aggregate.label for aggregate in AGGREGATES.values())]
-    rows = [[Cell(labels[m]), *map(Cell.of, comparison.aggregates[m].values())] for m in methods]
-    yield Table(f"aggregates-{name}", f"Return / 1000 {scope}", header, rows, methods)
+    header, best = ["Method", *(aggregate.label for aggregate in AGGREGATES.values())], comparison.ranking[0]
+    others = {method: list(found.values())[1:] for method, found in comparison.aggregates.items()}
+    rows = [[Cell(labels[method]), iqm(method, best), *map(Cell.of, others[method])] for method in methods]
+    yield Table(f"aggregates-{name}", f"Return / 1000 {scope} {bold.format('IQM')}", header, rows)
+    for number, sweep in enumerate(finding.sweeps, 1):
+        rows = [
+            [Cell(labels[method]), *(Cell(as_typed(value)) for value in point.values()), iqm(method, sweep.best)]
+            for method in methods
+            if (point := sweep.points.get(method))
+        ]
+        header = ["Variant", *sweep.points[sweep.best], "IQM"]
+        yield Table(f"sweep-{number}-{name}", f"A sweep {scope} {bold.format('IQM')}", header, rows)
 
     scope += _all_pairs(comparison)
     if chances := {m: comparison.improvements[m, baseline] for m in methods if (m, baseline) in differences}:
         header = ["Method", "Probability of improvement", "Difference in IQM", "Resolved"]
         rows = [[Cell(labels[m]), Cell.of(chance), *difference(m, baseline)] for m, chance in chances.items()]
-        yield Table(f"improvement-{name}", f"Against {labels[baseline]} {scope}", header, rows, list(chances))
+        yield Table(f"improvement-{name}", f"Against {labels[baseline]} {scope}", header, rows)
     if needs := {pair: seeds_needed(comparison, *pair) or "–" for pair in combinations(methods, 2)}:
         header = ["Method", "Other", "Difference in IQM", "Resolved", "Would take"]
         rows = [[Cell(labels[x]), Cell(labels[y]), *difference(x, y), Cell(needs[x, y])] for x, y in needs]
-        yield Table(f"differences-{name}", f"Each pair {scope}", header, rows, [x for x, _ in needs])
+        yield Table(f"differences-{name}", f"Each pair {scope}", header, rows)
+    if unlike := [pair for pair in needs if pair in finding.unlike]:
+        caption = f"Pairs that differ in more than the method {setting}."
+        rows = [[Cell(labels[x]), Cell(labels[y]), Cell(", ".join(finding.unlike[x, y]))] for x, y in unlike]
+        yield Table(f"settings-{name}", caption, ["Method", "Other", "Also differ in"], rows)
     if sample.seeds >= FEWEST_SEEDS and len(methods) > 2:
         caption = f"Differences that the data cannot resolve {setting}."
-        close = {m: ", ".join(labels[other] for other in comparison.unresolved_from(m)) for m in methods}
-        rows = [[Cell(labels[m]), Cell(close[m] or "–")] for m in methods]
-        yield Table(f"unresolved-{name}", caption, ["Method", "Cannot be told from"], rows, methods)
+        close = {m: [labels[other] for other in comparison.unresolved_from(m)] for m in methods}
+        rows = [[Cell(labels[m]), Cell(", ".join(close[m]) or "–", parts=close[m])] for m in methods]
+        yield Table(f"unresolved-{name}", caption, ["Method", "Cannot be told from"], rows)
 
     caption = f"Mean return {setting}{', ± the standard deviation of the seeds' if sample.seeds > 1 else ''}."
     rows = [
-        [Cell(task), *(Cell(f"{mean:z.0f}", f"± {deviation:.0f}" * (sample.seeds > 1)) for mean, deviation in found)]
-        for task, *found in zip(sample.tasks, *map(comparison.on_tasks, methods), strict=True)
+        [Cell(task), *(Cell(f"{m:z.0f}", f"± {d:.0f}" * (sample.seeds > 1), top) for m, d, top in scores.values())]
+        for task in report.suite.names("task")
+        if (scores := comparison.on_tasks.get(task))
     ]
-    yield Table(f"tasks-{name}", caption, ["Task", *(labels[method] for method in methods)], rows)
+    header = ["Task", *(labels[method] for method in methods)]
+    yield Table(f"tasks-{name}", f"{caption} {bold.format('mean on each task')}", header, rows)
 
 
 def _all_pairs(comparison: Comparison) -> str:

@@ -1,5 +1,6 @@
 """Results folders, joined into suites by their names."""
 
+from collections import Counter
 from pathlib import Path
 
 from q2bench.errors import InputError
@@ -21,6 +22,11 @@ def _add(suite: SuiteResults, folder: SuiteFolder, is_whole: bool) -> None:
     suite.departures += folder.departures
     if stored := folder.suite:
         suite.cells |= stored.cells
+        suite.looks |= stored.looks
+        trained = {*found, *(each.key for each in folder.departures)}
+        for sweep in stored.sweeps:
+            tries = Counter((key.task, key.background, key.seed) for key in trained if key.method in sweep.points)
+            suite.sweeps.append((sweep, {(task, seed) for (task, _, seed), count in tries.items() if count > 1}))
         suite.backgrounds |= {b.name: b.model_dump(exclude={"name"}, exclude_defaults=True) for b in stored.backgrounds}
     suite.planned += [key for key in folder.planned if is_whole or (stored and key in found)]
     for run in folder.runs:

@@ -35,7 +35,10 @@ class Inputs:
                 read_results(files, found, all_runs)
             else:
                 discovery.add(path, files)
-        self._score_files = ScoreFiles(discovery)
+        sweeps = [sweep for suite in found.values() for sweep in suite.sweeps]
+        for suite in found.values():
+            suite.sweeps = sweeps  # One suite may tune what another reports.
+        self._score_files, self._as_one = ScoreFiles(discovery), as_one
         self._suites = list(found.values()) or [SuiteResults(SCORES_ALONE)]
         keys = self._score_files.runs()
         self._hosts = [_Host(self._suites if as_one else [suite], keys) for suite in self._suites]
@@ -44,6 +47,12 @@ class Inputs:
         """Every run that an option may name, even one that has left its suite."""
         own = [key for suite in self._suites for key in (*suite.own_runs(), *(each.key for each in suite.departures))]
         return own + [key for host in self._hosts for key in host.guests.values()]
+
+    def methods_beside(self, suite: SuiteResults) -> list[str]:
+        """Its methods and the score files', chosen or not: leaving one out is to recolour no other."""
+        own = [key for each in self._suites if each.name == suite.name or self._as_one for key in each.own_runs()]
+        guests = [key for host in self._hosts for key in host.guests.values()]
+        return list(dict.fromkeys([*suite.looks, *(key.method for key in (*own, *guests))]))
 
     def suites(self, wanted: Callable[[RunKey], bool] = lambda _: True) -> list[SuiteResults]:
         pairs = zip(self._suites, self._hosts, strict=True)

@@ -11,7 +11,8 @@ from q2bench.names import counted
 from q2bench.report.reading.curves import Curve, curves_of
 from q2bench.results import Evaluations, Record
 from q2bench.suite.departures import Departure, Kind, run_names
-from q2bench.suite.stored import StoredCell
+from q2bench.suite.looks import Look
+from q2bench.suite.stored import StoredCell, StoredSweep
 
 
 @dataclass
@@ -34,6 +35,9 @@ class SuiteResults:
     cells: dict[Cell, StoredCell] = field(default_factory=dict)
     backgrounds: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By name, the source and the options that are not at their default."""
+    looks: dict[str, Look] = field(default_factory=dict)
+    sweeps: list[tuple[StoredSweep, set[tuple[str, int]]]] = field(default_factory=list)
+    """Present and past, each with the tasks and seeds on which several of its variants were trained."""
 
     def curves(self) -> list[Curve]:
         return curves_of(self.records[key] for key in self.runs() if key in self.records) + self.external
@@ -70,7 +74,7 @@ class SuiteResults:
 
 def merged(name: str, suites: Sequence[SuiteResults]) -> SuiteResults:
     """A run that two suites both trained counts once, and only if it is the same run."""
-    whole = SuiteResults(name, external=suites[0].external, remarks=list(suites[0].remarks))
+    whole = SuiteResults(name, external=suites[0].external, remarks=list(suites[0].remarks), sweeps=suites[0].sweeps)
     twice = set()
     for suite in suites:
         whole.planned += suite.planned
@@ -78,6 +82,7 @@ def merged(name: str, suites: Sequence[SuiteResults]) -> SuiteResults:
         whole.unreachable |= suite.unreachable
         whole.departures += suite.departures
         whole.folders += suite.folders
+        whole.looks = suite.looks | whole.looks
         whole.cells = suite.cells | whole.cells
         whole.backgrounds = suite.backgrounds | whole.backgrounds
         for key, record in suite.records.items():

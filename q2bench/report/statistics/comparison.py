@@ -20,6 +20,7 @@ THRESHOLDS = np.linspace(0, 1, 201)
 MAX_CURVE_POINTS = 120
 STEPS_TRIED = 200
 NEARLY = 0.95
+TIE_DIGITS = 12
 
 
 class Band(NamedTuple):
@@ -27,6 +28,15 @@ class Band(NamedTuple):
 
     x: Sequence[int] | np.ndarray
     y: Estimate
+
+
+class TaskScore(NamedTuple):
+    """Of a method's returns on one task."""
+
+    mean: float
+    deviation: float
+    among_best: bool
+    """Its mean is the highest, or it is not resolved to be worse than the method whose mean is."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +97,8 @@ class Comparison:
     iqm_curves: dict[str, Band]
     improvements: dict[tuple[str, str], Estimate]
     differences: dict[tuple[str, str], Difference]
+    on_tasks: dict[str, dict[str, TaskScore]]
+    """By task, then by method."""
     intervals: Intervals
 
     @classmethod
@@ -110,21 +122,21 @@ class Comparison:
             iqm_curves={m: Band(steps[m], bootstrap.along(bootstrap.iqm, tables[m], reps, intervals)) for m in final},
             improvements=improvements,
             differences=differences(final, reps, intervals),
+            on_tasks={task: _task_scores(sample, task, step, list(final), reps) for task in sample.tasks},
             intervals=intervals,
         )
 
     @property
     def ranking(self) -> list[str]:
         """Highest IQM first."""
-        return sorted(self.aggregates, key=lambda method: -self.aggregates[method]["iqm"].value)
+        return sorted(self.aggregates, key=lambda m: -round(float(self.aggregates[m]["iqm"].value), TIE_DIGITS))
 
     def unresolved_from(self, x: str) -> list[str]:
-        return [y for y in self.ranking if y != x and not self.differences[x, y].resolved]
+        return [y for y in self.aggregates if y != x and not self.differences[x, y].resolved]
 
-    def on_tasks(self, method: str) -> list[tuple[float, float]]:
-        """The mean return on each task, and the standard deviation of its seeds. One seed has NaN."""
-        by_task = (self.scores[method] * EPISODE_STEPS).T
-        return [(runs.mean(), runs.std(ddof=1) if len(runs) > 1 else np.nan) for runs in by_task]
+    def tie(self, x: str, y: str) -> bool:
+        """A sum's last bits depend on the order of its runs."""
+        return bool(abs(self.aggregates[x]["iqm"].value - self.aggregates[y]["iqm"].value) < 10**-TIE_DIGITS)
 
     def is_better(self, x: str, y: str) -> bool:
         return self.differences[x, y].resolved and bool(self.differences[x, y].iqm.value > 0)
@@ -176,6 +188,17 @@ class TaskCurve:
         steps = _steps_to_plot(curves, last)
         returns = np.array([curve.at(steps) for curve in curves]).T[:, :, None]
         return cls(Band(steps, bootstrap.means(returns, reps, intervals, best=EPISODE_STEPS)), len(curves))
+
+
+def _task_scores(sample: Sample, task: str, step: int, methods: list[str], reps: int) -> dict[str, TaskScore]:
+    returns = {method: np.array([curve.at([step]) for curve in sample.cells[method, task]]) for method in methods}
+    best = max(methods, key=lambda method: returns[method].mean())
+    gaps = differences({m: each / EPISODE_STEPS for m, each in returns.items()}, reps, Intervals.CORRECTED, only=best)
+    worse = {y for (x, y), gap in gaps.items() if x == best and gap.resolved and gap.iqm.value > 0}
+    return {
+        method: TaskScore(each.mean(), each.std(ddof=1) if len(each) > 1 else np.nan, method not in worse)
+        for method, each in returns.items()
+    }
 
 
 def by_cell(curves: Iterable[Curve]) -> dict[tuple[str, str], list[Curve]]:

@@ -57,13 +57,18 @@ class Spread(NamedTuple):
         return stdtrit(self.freedom, 1 - INTERVALS_ERROR_RATE / pairs / 2) * np.sqrt(self.variance)
 
 
-def differences(tables: Mapping[str, np.ndarray], reps: int, intervals: Intervals) -> dict[tuple[str, str], Difference]:
-    """For each ordered pair of methods. Percentile intervals are shown in place of the rule's, and decide nothing."""
+def differences(
+    tables: Mapping[str, np.ndarray], reps: int, intervals: Intervals, only: str | None = None
+) -> dict[tuple[str, str], Difference]:
+    """For each ordered pair of methods. Percentile intervals are shown in place of the rule's, and decide nothing.
+
+    With `only`, the pairs without that method are left out, though the intervals still allow for them.
+    """
     pairs = list(combinations(sorted(tables), 2))
     spreads = {method: Spread.of(tables[method], reps) for method in sorted(tables) if len(tables[method]) > 1}
     iqms, found = {method: bootstrap.iqm(scores) for method, scores in tables.items()}, {}
     pooled = _pooled_margin(list(spreads.values()), len(pairs))
-    for x, y in pairs:
+    for x, y in (pair for pair in pairs if only in (None, *pair)):
         value = iqms[x] - iqms[y]
         if x in spreads and y in spreads:
             spread = Spread.sum(spreads[x], spreads[y])

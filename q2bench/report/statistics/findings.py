@@ -1,14 +1,15 @@
 """Everything that one suite's report says, before any of it is drawn or written."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import permutations, product
 
 from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.methods.looks import BASELINE
 from q2bench.names import fold
+from q2bench.report.labels import Label, labels_of
 from q2bench.report.reading.curves import Curve, is_further, trained_on
 from q2bench.report.reading.suite_results import SuiteResults, refuse_mixed_settings
 from q2bench.report.reading.training_scalars import read_scalars
@@ -18,7 +19,9 @@ from q2bench.report.statistics.caveats import caveats
 from q2bench.report.statistics.comparison import Band, Comparison, Drop, Sample, TaskCurve, by_cell, default_step
 from q2bench.report.statistics.diagnostics import BOUND, SCALARS
 from q2bench.report.statistics.intervals import Intervals
-from q2bench.report.statistics.verdict import verdict
+from q2bench.report.statistics.setups import Setups
+from q2bench.report.statistics.sweeps import Sweep, about_winners, sweeps_in
+from q2bench.report.statistics.verdict import Unlike, verdict
 
 MAX_METHODS, MAX_TASKS, MAX_BACKGROUNDS, MAX_SEEDS = 100, 200, 50, 500
 
@@ -35,6 +38,9 @@ class Finding:
     verdict: Sequence[str] = ()
     drop: Drop | None = None
     hours: dict[str, Estimate] = field(default_factory=dict)
+    unlike: Unlike = field(default_factory=dict)
+    sweeps: Sequence[Sweep] = ()
+    about_sweeps: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -58,8 +64,10 @@ class Report:
     reps: int
     intervals: Intervals
     baseline: str
-    labels: dict[str, str]
-    """For every method, in the suite's order."""
+    labels: dict[str, Label]
+    """For every method, in the order of every table and figure."""
+    use: str
+    """How many of the runs count."""
     notes: list[str]
     backgrounds: list[BackgroundReport]
 
@@ -73,7 +81,6 @@ def analyse(
     steps: Sequence[int],
     reps: int,
     baseline: str | None = None,
-    labels: Mapping[str, str] = {},
     intervals: Intervals = Intervals.CORRECTED,
 ) -> Report:
     """With no `steps`, report on the suite's last step, or on the latest that an unfinished campaign allows."""
@@ -86,10 +93,10 @@ def analyse(
     chosen = sorted(set(steps)) or [_latest_step(suite, by_background)]
     if baseline not in methods:
         baseline = next((method for method in methods if fold(method) == BASELINE), methods[0])
-    labels = {method: labels.get(method, method) for method in methods}
+    labels, setups = labels_of(methods, suite.looks), Setups(suite)
 
     comparisons = {
-        (name, step): Comparison.of(name, step, sample, methods, reps, intervals)
+        (name, step): Comparison.of(name, step, sample, list(labels), reps, intervals)
         for name, found in by_background.items()
         for step in chosen
         if (sample := Sample.at(step, found))
@@ -103,9 +110,21 @@ def analyse(
         if not each:
             return Finding(step, said)
         said += caveats({labels[method]: each.scores[method] for method in each.ranking}, intervals)
-        left_out, sentences = notes.left_out_of_sample(found, step, each.sample), list(verdict(each, baseline, labels))
-        drop = Drop.to(each, comparisons.get(("clean", step)), curves, reps)
-        return Finding(step, said, left_out, each, sentences, drop, diagnostics.hours(each, suite.records, reps))
+        places = [(task, trained_on(name)) for task in each.sample.tasks]
+        unlike = {pair: [*names] for pair in permutations(each.scores, 2) if (names := setups.between(*pair, places))}
+        sweeps = sweeps_in(suite, each)
+        return Finding(
+            step,
+            notes=[*about_winners(suite, each, sweeps, labels), *said],
+            left_out=notes.left_out_of_sample(found, step, each.sample),
+            comparison=each,
+            verdict=list(verdict(each, baseline, labels, unlike)),
+            drop=Drop.to(each, comparisons.get(("clean", step)), curves, reps),
+            hours=diagnostics.hours(each, suite.records, reps),
+            unlike=unlike,
+            sweeps=sweeps,
+            about_sweeps=[" ".join(sweep.sentences(each, labels)) for sweep in sweeps],
+        )
 
     def background(name: str) -> BackgroundReport:
         on_tasks = _task_curves(suite, by_background[name], last, reps, intervals)
@@ -114,8 +133,10 @@ def analyse(
         return BackgroundReport(name, is_further(name), [finding(name, s) for s in chosen], on_tasks, bound, training)
 
     remarks = [*notes.about_suite(suite, None if steps else last, labels)]
-    remarks += notes.about_training(ratios, unreadable, labels)
-    return Report(suite, curves, chosen, reps, intervals, baseline, labels, remarks, [*map(background, by_background)])
+    remarks += [*setups.sentences(baseline, labels), *notes.about_training(ratios, unreadable, labels)]
+    use = notes.about_use(suite, [(each.step, each.sample) for each in comparisons.values()], chosen)
+    backgrounds = [background(name) for name in by_background]
+    return Report(suite, curves, chosen, reps, intervals, baseline, labels, use, remarks, backgrounds)
 
 
 def _latest_step(suite: SuiteResults, by_background: dict[str, list[Curve]]) -> int:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from q2bench.background import Background
-from q2bench.config import EnvConfig, RunKey, Settings
+from q2bench.config import EnvConfig, RunKey
 from q2bench.envs.scenes import Scene, scene_warnings
 from q2bench.names import counted, some
 from q2bench.report.reading.curves import Curve, is_further, trained_on
@@ -15,7 +15,7 @@ from q2bench.results import Record, Status
 from q2bench.suite.departures import Kind, run_names, sentences
 from q2bench.tasks import EPISODE_STEPS, TASKS
 
-DIFFERENCES_SPELLED_OUT = RUNS_NAMED = 3
+RUNS_NAMED = 3
 SURPLUS = "other cells have fewer seeds"
 
 Labels = Mapping[str, str]
@@ -67,10 +67,20 @@ def about_suite(suite: SuiteResults, default_step: int | None, labels: Labels) -
     longest = max(lengths or [curve.end for curve in suite.external])
     if default_step is not None and default_step < longest:
         yield f"Runs go to step {longest:,}, but step {default_step:,} is the latest that is comparable."
-    yield from _differing_settings(suite, labels)
     yield from scene_warnings(scene for record in suite.records.values() for scene in _scenes(record))
     yield from suite.remarks
     yield from _external_scores(suite, labels)
+
+
+def about_use(suite: SuiteResults, samples: Sequence[tuple[int, Sample]], steps: Sequence[int]) -> str:
+    """How many of the runs stand behind the comparisons. Scores on a further background are no runs of their own."""
+    runs = [key for key in suite.runs() if not is_further(key.background)] or suite.runs()
+    compared = {(step, curve.key) for step, sample in samples for curve in sample.curves}
+    used = sum(all((step, key) in compared for step in steps) for key in runs)
+    total, where = len({*map(str, runs), *irregular_runs(suite)}), " at every step" * (len(steps) > 1)
+    if used == total:
+        return f"All {total:,} runs are used{where}." if total > 1 else "The one run is used."
+    return f"Of {counted(total, 'run')}, {used:,} {'is' if used == 1 else 'are'} used{where}."
 
 
 def about_training(ratios: Mapping[RunKey, Logged], unreadable: Sequence[RunKey], labels: Labels) -> Iterator[str]:
@@ -123,23 +133,6 @@ def _passed_over(suite: SuiteResults, background: str, curves: list[Curve], step
         yield f"Diverged runs {cause}, which flatters their methods: {some(lost)}."
 
 
-def _differing_settings(suite: SuiteResults, labels: Labels) -> Iterator[str]:
-    """A variant differs on purpose, but a forgotten `--set` looks just the same. A method's own params are its own."""
-    firsts: dict[tuple[str, str], Record] = {}
-    found: dict[tuple[str, str], dict[str, str]] = {}
-    for key in suite.own_runs():
-        if record := suite.records.get(key):
-            first = firsts.setdefault((key.task, key.background), record)
-            for name, (theirs, own) in first.differences(record.identity, record.config).items():
-                if name.partition(".")[0] in Settings.model_fields:
-                    found.setdefault((key.method, first.key.method), {})[name] = f"{name} is {own}, not {theirs}"
-    if len(found) > DIFFERENCES_SPELLED_OUT:
-        yield f"Methods were not set up alike. They differ in {some(sorted(set().union(*found.values())))}."
-        return
-    for (method, other), differences in found.items():
-        yield f"{labels[method]} was not set up as {labels[other]} was: {'; '.join(differences.values())}."
-
-
 def _scenes(record: Record) -> list[Scene]:
     """Only the settings that decide a scene are read, so that a later release's further ones do no harm."""
     env = EnvConfig(**{name: record.config["env"][name] for name in ("observation", "image_size", "camera")})
@@ -162,5 +155,8 @@ def _external_scores(suite: SuiteResults, labels: Labels) -> Iterator[str]:
         yield f"Not tasks of dm_control's suite, though their returns too are divided by 1000: {some(unknown)}."
     if scaled := [labels[method] for method, most in highest.items() if most <= 1]:
         yield f"No return above 1, so these may have been normalised already: {some(scaled)}."
-    if beyond := [labels[method] for method, most in highest.items() if most > EPISODE_STEPS]:
-        yield f"Returns above 1000, which no episode of these tasks can earn: {some(beyond)}."
+    beyond = [curve.key for curve in suite.external if curve.returns.max() > EPISODE_STEPS]
+    if impossible := [key for key in beyond if key.task in TASKS]:
+        yield f"Kept as they are, with returns above the 1000 that these tasks can pay: {run_names(impossible)}."
+    if tasks := list(dict.fromkeys(key.task for key in beyond if key.task not in TASKS)):
+        yield f"Scores pass 1 on {some(tasks)}. The optimality gap counts them as 1, and the profiles end there."

@@ -11,9 +11,11 @@ from q2bench.report.statistics.comparison import Comparison
 from q2bench.report.statistics.differences import FEWEST_SEEDS, SEED_COUNTS
 
 PAIRS_NAMED = 6
+Unlike = Mapping[tuple[str, str], list[str]]
+"""For an ordered pair of methods, the settings in which they differ, if there are any."""
 
 
-def verdict(comparison: Comparison, baseline: str, labels: Mapping[str, str]) -> Iterator[str]:
+def verdict(comparison: Comparison, baseline: str, labels: Mapping[str, str], unlike: Unlike) -> Iterator[str]:
     leader, *others = comparison.ranking
     iqm = comparison.aggregates[leader]["iqm"]
 
@@ -23,10 +25,10 @@ def verdict(comparison: Comparison, baseline: str, labels: Mapping[str, str]) ->
     if not others:
         yield f"{labels[leader]} has an IQM of {_quoted(iqm, 3)}. There is no other method to compare it with."
         return
-    tied = [method for method in others if comparison.aggregates[method]["iqm"].value == iqm.value]
+    tied = [method for method in others if comparison.tie(leader, method)]
     close = [method for method in others if not comparison.is_better(leader, method)]
     if tied:
-        yield f"{named([leader, *tied])} share the highest IQM, {iqm.value:.3f}."
+        yield f"{named([leader, *tied[:-1]])} and {labels[tied[-1]]} tie, each with an IQM of {iqm.value:.3f}."
     else:
         claim = "has the highest IQM," if close else "leads, with an IQM of"
         yield f"{labels[leader]} {claim} {_quoted(iqm, 3)}."
@@ -36,6 +38,8 @@ def verdict(comparison: Comparison, baseline: str, labels: Mapping[str, str]) ->
         chance = _quoted(comparison.improvements[best, baseline], 2)
         subject = f"Next is {labels[best]}, whose" if leader == baseline else f"{labels[best]}'s" if tied else "Its"
         yield f"{subject} probability of improvement over the baseline, {labels[baseline]}, is {chance}."
+        if settings := unlike.get((best, baseline)):
+            yield f"The two also differ in {some(settings)}."
     else:
         yield f"The baseline, {labels[baseline]}, has no runs here."
 
@@ -47,6 +51,8 @@ def verdict(comparison: Comparison, baseline: str, labels: Mapping[str, str]) ->
         if behind := [method for method in close if method not in tied]:
             needs = [f"{seeds_needed(comparison, leader, method)} for {labels[method]}" for method in behind]
             yield f"To resolve {'gaps of these sizes' if behind[1:] else 'a gap of this size'} takes {some(needs)}."
+    elif len(others) + 1 < len(labels):
+        yield f"Its lead over {named(others)} is resolved."
     elif len(others) > 1:
         yield "Its lead over every other method is resolved."
     else:

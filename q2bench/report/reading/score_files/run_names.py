@@ -10,8 +10,8 @@ from itertools import count
 from q2bench.background import BUILT_IN_BACKGROUNDS
 from q2bench.config import RunKey
 from q2bench.errors import InputError
-from q2bench.names import fold, some
-from q2bench.report.escaping import from_csv, one_line
+from q2bench.names import fold, one_line, some
+from q2bench.report.escaping import from_csv
 from q2bench.report.reading.score_files.aliases import LAST_NUMBER, bare, is_known_task, seed_number, task_named
 
 AXES = ("task", "background", "method")

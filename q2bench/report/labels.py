@@ -1,0 +1,51 @@
+"""What each method is called in a report, and the order in which methods stand."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from q2bench.errors import InputError
+from q2bench.report.escaping import LATEX, as_latex
+from q2bench.suite.looks import Look
+
+_LETTERS = {latex.strip("$"): letter for letter, latex in LATEX.items() if latex.startswith("$\\")}
+_SCRIPTS = {"^": str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"), "_": str.maketrans("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋")}
+
+
+class Label(str):
+    """Plain text, which knows its method, and how a figure or LaTeX sets it where the user asked for maths."""
+
+    method: str
+    maths: str
+
+    @classmethod
+    def of(cls, method: str, look: Look) -> "Label":
+        maths = look.get("maths", "")
+        label = cls(look.get("label") or re.sub(r"\$(.*?)\$", lambda match: _as_text(match[1]), maths) or method)
+        label.method, label.maths = method, maths
+        return label
+
+
+def labels_of(methods: Sequence[str], looks: Mapping[str, Look]) -> dict[str, Label]:
+    """In the order given, but for those that have a place."""
+    places = {method: looks[method]["place"] for method in methods if "place" in looks.get(method, {})}
+    order, last = [method for method in methods if method not in places], 0
+    for method in sorted(places, key=places.__getitem__):
+        order.insert((last := max(places[method], last + 1)) - 1, method)
+    labels, owners = {method: Label.of(method, looks.get(method, {})) for method in order}, dict[str, str]()
+    for method, label in labels.items():
+        if owners.setdefault(label, method) != method:
+            raise InputError(f"{owners[label]} and {method} would both be '{label}'. Give one another with --label.")
+    return labels
+
+
+def in_latex(text: str) -> str:
+    parts = text.maths.split("$") if isinstance(text, Label) and text.maths else [text]
+    return "".join(f"${part}$" if index % 2 else as_latex(part) for index, part in enumerate(parts))
+
+
+def _as_text(maths: str) -> str:
+    """As near as Unicode comes: `^2` is ², and `_\\beta` is _β."""
+    maths = re.sub(r"\\(math\w+|text\w*|operatorname)\b|\\[,;:! ]", "", maths)
+    maths = re.sub(r"(\\[a-zA-Z]+) ?", lambda match: _LETTERS.get(match[1], match[1][1:]), maths)
+    maths = re.sub(r"([_^])(\{[\d+-]+\}|[\d+-])", lambda match: match[2].translate(_SCRIPTS[match[1]]), maths)
+    return re.sub(r"[{}]", "", maths)

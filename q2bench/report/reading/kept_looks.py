@@ -1,0 +1,67 @@
+"""The methods' looks for one report: the suite's, then those of an earlier `--label`, then those of this one."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+from q2bench.errors import InputError, located
+from q2bench.names import some
+from q2bench.results import PLAN
+from q2bench.suite.looks import KEYS, Look, checked, numbered
+
+LOOKS_FILE = "looks.json"
+ByMethod = Mapping[str, Look]
+
+
+class _Kept(BaseModel):
+    """What a report's folder keeps for the next report. Each is by method."""
+
+    given: dict[str, Look] = {}
+    of_suite: dict[str, Look] = {}
+    numbers: dict[str, NonNegativeInt] = {}
+
+
+class Looks:
+    def __init__(self, methods: Iterable[str], of_suite: ByMethod, given: ByMethod, folder: Path) -> None:
+        with located(f"the stored suite's {PLAN}"):
+            of_suite = _checked(of_suite)
+        earlier, still = _read(folder / LOOKS_FILE), dict[str, Look]()
+        for method, look in earlier.given.items():
+            then, now = earlier.of_suite.get(method, {}), of_suite.get(method)
+            # What the suite has said since is the user's later word.
+            since = [key for key in KEYS if now is not None and then.get(key) != now.get(key)]
+            still[method] = _without(look, [*since, *given.get(method, {})])
+        given = {method: still.get(method, {}) | given.get(method, {}) for method in (*still, *given)}
+        looks = {m: _without(of_suite.get(m, {}), given.get(m, {})) | given.get(m, {}) for m in methods}
+        self.by_method = numbered(looks, {method: {"number": number} for method, number in earlier.numbers.items()})
+
+        held = some([method for method in looks if still.get(method)])
+        self.remark = held and f"An earlier --label holds for {held}. To drop it, delete {folder / LOOKS_FILE}."
+        numbers = {method: look["number"] for method, look in self.by_method.items() if "number" in look}
+        kept = _Kept(given=given, of_suite={**earlier.of_suite, **of_suite}, numbers=numbers)
+        self.files = {LOOKS_FILE: kept.model_dump_json(indent=1).encode()}
+
+
+def _without(look: Look, replaced: Iterable[str]) -> Look:
+    """A new label, with maths or without, replaces both kinds."""
+    keys = set(replaced)
+    keys |= {"label", "maths"} if keys & {"label", "maths"} else set()
+    return {key: value for key, value in look.items() if key not in keys}
+
+
+def _checked(looks: ByMethod) -> dict[str, Look]:
+    """Again, since the file may be someone else's, and maths goes into LaTeX as it is."""
+    return {
+        method: {key: checked(key, str(value)) if key in KEYS else value for key, value in look.items()}
+        for method, look in looks.items()
+    }
+
+
+def _read(file: Path) -> _Kept:
+    try:
+        kept = _Kept.model_validate_json(file.read_bytes()) if file.is_file() else _Kept()
+        kept.given = _checked(kept.given)
+    except (ValidationError, InputError) as error:
+        raise InputError(f"{file} is damaged. Delete it, and give any --label again.") from error
+    return kept

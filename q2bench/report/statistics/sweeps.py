@@ -1,0 +1,96 @@
+"""Sweeps: which variant did best, and whether a method is reported on the seeds that chose it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from q2bench.config import dotted
+from q2bench.names import as_typed, some
+from q2bench.report.reading.curves import trained_on
+from q2bench.report.reading.suite_results import SuiteResults
+from q2bench.report.statistics.comparison import Comparison
+from q2bench.suite.departures import ranges
+from q2bench.suite.stored import StoredSweep
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Those of a sweep's variants that one comparison has."""
+
+    points: dict[str, dict[str, Any]]
+    """Each variant's values, by key."""
+    best: str
+    ranking: list[str]
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for key in self.points[self.best] if len(self.along(key)) > 1] or list(self.points[self.best])
+
+    def along(self, key: str) -> dict[str, str]:
+        """The variants that differ from the best in `key` alone, each with its value. Numbers stand in their order."""
+        best = self.points[self.best]
+        values = {method: point[key] for method, point in self.points.items() if point | {key: best[key]} == best}
+        order = sorted(values, key=lambda method: (0, values[method]) if _is_number(values[method]) else (1, 0))
+        return {method: as_typed(values[method]) for method in order}
+
+    def sentences(self, comparison: Comparison, labels: Mapping[str, str]) -> Iterator[str]:
+        best, name = self.best, f"Sweep over {' and '.join(self.points[self.best])}"
+        if tied := [labels[method] for method in self.ranking if comparison.tie(best, method)][1:]:
+            yield f"{name}: {labels[best]} ties with {some(tied)} as the best of {len(self.points)} variants."
+        else:
+            values = " and ".join(f"{key} {as_typed(value)}" for key, value in self.points[best].items())
+            yield f"{name}: the best of {len(self.points)} variants is {labels[best]}, with {values}."
+        close = [labels[method] for method in self.ranking[1:] if not comparison.is_better(best, method)]
+        yield f"The data cannot tell it from {some(close)}." if close else "Its lead over the others is resolved."
+        for key in self.keys:
+            tried = [self.points[method][key] for method in self.along(key)]
+            if len(tried) > 2 and not tied and all(map(_is_number, tried)):
+                for end in (end for end, at in (("lowest", 0), ("highest", -1)) if tried[at] == self.points[best][key]):
+                    yield f"That is the {end} {key} tried, so a better one may lie beyond it."
+
+
+def sweeps_in(suite: SuiteResults, comparison: Comparison) -> list[Sweep]:
+    configs, found = _configs(suite, comparison), list[Sweep]()
+    for stored, _ in sorted(suite.sweeps, key=lambda each: -len(each[0].points)):
+        points = {m: point for m, point in stored.points.items() if _is_at(configs.get(m, {}), stored, point)}
+        if len(points) > 1 and not any(points.keys() <= other.points.keys() for other in found):
+            ranking = [method for method in comparison.ranking if method in points]
+            found.append(Sweep(points, ranking[0], ranking))
+    return found
+
+
+def about_winners(
+    suite: SuiteResults, comparison: Comparison, shown: list[Sweep], labels: Mapping[str, str]
+) -> Iterator[str]:
+    """The best of several tries owes something to luck, which the same seeds repeat, under whatever name."""
+    configs, seeds = _configs(suite, comparison), defaultdict[str, set[int]](set)
+    for stored, tried_on in suite.sweeps:
+        here = [sweep.best for sweep in shown if sweep.points.keys() & stored.points.keys()]
+        kept = [m for m, config in configs.items() if any(_is_at(config, stored, p) for p in stored.points.values())]
+        for method in here or kept:
+            runs = {(curve.key.task, curve.key.seed) for curve in comparison.sample.curves_of(method)}
+            seeds[method] |= {seed for _, seed in runs & tried_on}
+    for sweep in shown:
+        seeds[sweep.best] |= {curve.key.seed for curve in comparison.sample.curves_of(sweep.best)}
+    for method, same in seeds.items():
+        if same:
+            yield (
+                f"{labels[method]} is reported on the seeds that chose it from a sweep ({ranges(same)}), which "
+                "flatters it. For a paper, keep that variant alone in the suite, and run the suite on fresh seeds."
+            )
+
+
+def _configs(suite: SuiteResults, comparison: Comparison) -> dict[str, dict[str, Any]]:
+    """By method, from one of its runs. A method from a score file has none."""
+    sample, background = comparison.sample, trained_on(comparison.background)
+    records = {m: suite.records.get(sample.curves_of(m)[0].key._replace(background=background)) for m in sample.methods}
+    return {method: dotted(each.config) | {"use": each.config["use"]} for method, each in records.items() if each}
+
+
+def _is_at(config: Mapping[str, Any], sweep: StoredSweep, point: Mapping[str, Any]) -> bool:
+    return config.get("use") == sweep.use and all(config.get(key) == value for key, value in point.items())
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
