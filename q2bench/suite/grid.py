@@ -20,6 +20,7 @@ from q2bench.suite.background_entry import read_background
 from q2bench.suite.document import Unquoted, fold_key, typed
 from q2bench.suite.looks import KEYS, Look, checked
 from q2bench.suite.schema import MethodEntry, Source, as_items
+from q2bench.suite.selection import seed_range
 from q2bench.tasks import TASKS
 
 MAX_RUNS = 100_000
@@ -103,19 +104,23 @@ def _task(text: str, where: str) -> str:
     return _TASKS_BY_SPELLING[fold(text)]
 
 
-def _seeds(value: Any, where: str) -> range | list[int]:
-    is_count = isinstance(value, str) and "," not in value
-    numbers = [typed(Unquoted(item)) if isinstance(item, str) else item for item in as_items(value)]
-    has_thousands = isinstance(value, str) and re.search(r"\d,0\d\d", value)
-    if (
-        has_thousands
-        or not numbers
-        or any(type(number) is not int or not is_count <= number <= MAX_SEED for number in numbers)
-    ):
-        raise InputError(
-            f"{where}: seeds must be a count such as 10, or a list of numbers from 0 up such as [0, 1, 2]."
-        )
-    return range(numbers[0]) if is_count else numbers
+def _seeds(value: Any, where: str) -> list[int]:
+    items, is_text = as_items(value), isinstance(value, str)
+    numbers = [(seed_range(item, where) or typed(Unquoted(item))) if isinstance(item, str) else item for item in items]
+    is_count = is_text and "," not in value and not any(isinstance(each, range) for each in numbers)
+    ends = [each[-1] if isinstance(each, range) else each for each in numbers]
+    if is_count and any(isinstance(count, int | float) and count > MAX_RUNS for count in ends):
+        raise InputError(f"{where}: seeds is {value}, and the limit is {MAX_RUNS:,} runs in all. Give fewer.")
+    has_thousands = is_text and re.search(r"\d,0\d\d", value)
+    if has_thousands or not ends or any(type(end) is not int or not is_count <= end <= MAX_SEED for end in ends):
+        forms = "a count such as 10, a range such as 100-109, or a list such as [0, 1, 2]"
+        raise InputError(f"{where}: seeds must be {forms}, of numbers from 0 to {MAX_SEED:,}.")
+    ranges = [
+        each if isinstance(each, range) else range(0 if is_count else each, each + (not is_count)) for each in numbers
+    ]
+    if (count := sum(map(len, ranges))) > MAX_RUNS:
+        raise InputError(f"{where}: these are {count:,} seeds, and the limit is {MAX_RUNS:,} runs in all. Give fewer.")
+    return [seed for each in ranges for seed in each]
 
 
 def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Variant]:

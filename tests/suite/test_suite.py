@@ -275,7 +275,7 @@ STATE = "env: {observation: state}\n"
         ({"methods": "[./gone.py:Mine]"}, "there is no file"),
         ({"methods": "[gone.module:Mine]"}, "there is no module 'gone.module'"),
         ({"seeds": "0"}, "seeds must be a count"),
-        ({"seeds": "0-4"}, "seeds must be a count"),
+        ({"seeds": "0..4"}, "seeds must be a count"),
         ({"seeds": "[1, -1]"}, "seeds must be a count"),
         ({"seeds": "[1, 1]"}, "listed twice"),
         ({"seeds": "1e9"}, "the limit is 100,000"),
