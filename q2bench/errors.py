@@ -1,13 +1,16 @@
 """The one error that users see without a traceback, and the exit statuses."""
 
 import platform
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from enum import IntEnum
 from pathlib import Path
 
 CHOICES_SHOWN = 60
+CLOSE = 0.6
+"""difflib's own cut-off."""
 
 
 class Exit(IntEnum):
@@ -53,7 +56,20 @@ def require_linux(what: str) -> None:
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for a word that is not among `choices`: the nearest one, or else a list of them."""
     by_spelling = {choice.casefold(): choice for choice in choices}
-    if nearest := get_close_matches(word.casefold(), by_spelling, n=1):
-        return f"Did you mean '{by_spelling[nearest[0]]}'?"
+    for near in get_close_matches(word.casefold(), by_spelling, n=5):
+        if _differs_by_a_slip(word.casefold(), near):
+            return f"Did you mean '{by_spelling[near]}'?"
     more = f" and {len(by_spelling) - CHOICES_SHOWN:,} more" if len(by_spelling) > CHOICES_SHOWN else ""
     return f"Choose from: {', '.join(list(by_spelling.values())[:CHOICES_SHOWN])}{more}."
+
+
+def _differs_by_a_slip(word: str, choice: str) -> bool:
+    """What two names share, such as `agent.` or `walker-`, does not make the rest of them alike."""
+    if word.rpartition(".")[2] == choice.rpartition(".")[2]:
+        return True
+    parts, others = (re.split(r"[\s._-]+", each) for each in (word, choice))
+    parts, others = [each for each in parts if each not in others], [each for each in others if each not in parts]
+    pairs = zip(parts, others, strict=True) if len(parts) == len(others) else [("".join(parts), "".join(others))]
+    return all(
+        one in other or other in one or SequenceMatcher(None, one, other).ratio() >= CLOSE for one, other in pairs
+    )

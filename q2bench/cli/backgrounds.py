@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from q2bench.cli.console import console, say
+from q2bench.cli.console import between, console, say
 from q2bench.errors import file_errors
 from q2bench.names import HELD_OUT, counted
 
@@ -23,9 +23,11 @@ def prepare_backgrounds(
     out: Annotated[Path, Option("--out", "--backgrounds", metavar="DIR", help="Where clip sets are kept.")] = Path(
         "backgrounds"
     ),
-    size: Annotated[int, Option(min=8, max=512, help="Frames are squeezed to this many pixels a side.")] = 84,
-    max_clips: Annotated[int | None, Option(min=1, help="Take only the first usable clips, by name.")] = None,
-    max_frames: Annotated[int | None, Option(min=1, max=10**9, help="Take only each clip's first frames.")] = None,
+    size: Annotated[int, Option(help="Frames are squeezed to this many pixels a side.", **between(8, 512))] = 84,
+    max_clips: Annotated[
+        int | None, Option(help="Take only the first usable clips, by name.", **between(1, 10**9))
+    ] = None,
+    max_frames: Annotated[int | None, Option(help="Take only each clip's first frames.", **between(1, 10**9))] = None,
     held_out: Annotated[float, Option(metavar="FRACTION", help="Keep this share of the clips out of training.")] = 0,
     annotations: Annotated[
         Path | None, Option(metavar="CSV", help="Kinetics' annotations, which say what clips have the label.")

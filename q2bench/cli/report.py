@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, looks_from, method_named, selected
-from q2bench.cli.console import console, say
+from q2bench.cli.console import between, console, say
 from q2bench.errors import InputError, file_errors, located
 from q2bench.methods.looks import BASELINE
 from q2bench.names import check_name
@@ -35,7 +35,7 @@ def report(
         str | None,
         Option(metavar="METHOD", help="The method to improve on.", show_default=f"{BASELINE}, or else the first"),
     ] = None,
-    reps: Annotated[int, Option(min=100, max=100_000, help="Bootstrap resamples for each interval.")] = 2000,
+    reps: Annotated[int, Option(help="Bootstrap resamples for each interval.", **between(100, 100_000))] = 2000,
     only: Only = None,
     exclude: Exclude = None,
     all_runs: AllRuns = False,
@@ -118,7 +118,7 @@ def _parse_step(text: str) -> int:
 
     step = typed(Unquoted(text))
     if type(step) is not int or step < 0:
-        raise InputError(f"--step {text}: give a whole number of simulator steps, such as 100000 or 100k.")
+        raise InputError(f"--step {text}: give a whole number of simulator steps below 9e18, such as 100000 or 100k.")
     return step
 
 

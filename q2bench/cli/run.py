@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from q2bench.campaign.workers.process import STALL_SECONDS
-from q2bench.cli.console import console, print_columns, say, warn
+from q2bench.cli.console import between, console, print_columns, say, warn
 from q2bench.errors import Exit, InputError, file_errors, require_linux
 from q2bench.names import counted
 
@@ -41,11 +41,11 @@ def run(
     backgrounds: Annotated[Path, Where(metavar="DIR", help="Where the clip sets are.")] = Path("backgrounds"),
     device: Annotated[str, Where(help="auto, cpu, cuda or cuda:0,1.")] = "auto",
     jobs: Annotated[str, Where(help="Runs at once, in all: auto or a number.")] = "auto",
-    threads: Annotated[int | None, Where(min=1, max=1024, help="Threads for each run.", show_default="auto")] = None,
+    threads: Annotated[int | None, Where(help="Threads for each run.", show_default="auto", **between(1, 1024))] = None,
     compiling: Annotated[str, Where("--compile", help="auto, on or off. auto compiles where that pays.")] = "auto",
     cuda_graphs: Annotated[bool | None, Where(help="--compile on, for GPUs alone; or --compile off.")] = None,
     stall_seconds: Annotated[
-        int, Where(min=1, metavar="N", help="A run that is silent this long is restarted.")
+        int, Where(help="A run that is silent this long is restarted.", **between(1, 10**9))
     ] = STALL_SECONDS,
     no_space_check: Annotated[
         bool, Where("--no-space-check", help="Train even if memory or disk seem too small.")

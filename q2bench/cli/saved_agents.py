@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from q2bench.cli.choices import AllRuns, Exclude, Labels, Only, labels_from, selected
-from q2bench.cli.console import say
+from q2bench.cli.console import between, say
 from q2bench.errors import Exit, InputError, file_errors, suggest
 from q2bench.methods.looks import BASELINE
 from q2bench.names import fold
@@ -79,7 +79,7 @@ def embed(
         str | None,
         Option(metavar="NAME", help="The denoising factor's background.", show_default="the agents' own, or shapes"),
     ] = None,
-    episodes: Annotated[int, Option(min=1, max=100, help="How many each agent plays.")] = 2,
+    episodes: Annotated[int, Option(help="How many each agent plays.", **between(1, 100))] = 2,
     trust_code: Annotated[
         bool, Option("--trust-code", help="Run the code of users' methods that is stored with the results.")
     ] = False,

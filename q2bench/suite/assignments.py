@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from q2bench.errors import InputError, suggest
-from q2bench.section import Section
+from q2bench.section import Section, complaint
 from q2bench.suite.document import Document, Location, fold_key, typed
 from q2bench.suite.schema import SETTING_DEFAULTS, Source, as_items
 
@@ -91,7 +91,9 @@ def merge(model: type[Model], assignments: Iterable[Assignment], owner: str, sec
         errors = invalid.errors()
         name = str(errors[0]["loc"][0]) if errors[0]["loc"] else ""
         # A union reports once for each of its members.
-        wanted = " or ".join(e["msg"].removeprefix("Input ") for e in errors if e["loc"][:1] == errors[0]["loc"][:1])
+        wanted = " or ".join(
+            complaint(model, e).removeprefix("Input ") for e in errors if e["loc"][:1] == errors[0]["loc"][:1]
+        )
         if name not in winners:
             raise InputError(f"{owner}: {f'{section}.{name}' if name else section}: {wanted}.") from invalid
         culprit = winners[name]

@@ -63,8 +63,8 @@ class Request:
         cls, device: str, jobs: str, threads: int | None, cuda_graphs: bool | None = None, compiling: str = "auto"
     ) -> "Request":
         """From the options as they are typed."""
-        if jobs.lower() != "auto" and not (jobs.isdecimal() and int(jobs) > 0):
-            raise InputError(f"--jobs {jobs}: give auto, or a whole number from 1 up.")
+        if jobs.lower() != "auto" and not re.fullmatch(r"0*[1-9][0-9]{0,5}", jobs):
+            raise InputError(f"--jobs {jobs}: give auto, or a whole number from 1 to 999,999.")
         if (cuda_graphs, mode := compiling.lower()) in ((True, "off"), (False, "on")):
             raise InputError(f"--compile {mode} goes against --{'' if cuda_graphs else 'no-'}cuda-graphs. Give one.")
         mode, count = "off" if (cuda_graphs, mode) == (False, "auto") else mode, int(jobs) if jobs.isdecimal() else None

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from q2bench.errors import InputError, suggest
-from q2bench.section import AsList, Section
+from q2bench.section import AsList, Section, complaint
 from q2bench.suite.document import Document, typed
 
 MAX_FILE_BYTES = 100_000
-MIN_MINUTES = 5
+MIN_MINUTES, MAX_DAYS = 5, 10_000
 # submitit's names, which also come with `slurm_` in front, and others that people try.
 ALIASES = {
     "timeout_min": "time",
@@ -36,6 +36,8 @@ def _minutes(value: Any) -> int:
         raise ValueError("write it as 12:00:00, 2-00:00:00, 12h, or a number of minutes")
     if minutes < MIN_MINUTES:
         raise ValueError(f"a job needs {MIN_MINUTES} minutes at least to start, train and save. Give more, such as 12h")
+    if minutes > MAX_DAYS * 1440:
+        raise ValueError(f"the limit is {MAX_DAYS:,} days")
     return round(minutes)
 
 
@@ -110,5 +112,5 @@ def read_cluster(path: Path) -> Cluster:
     except ValidationError as invalid:
         error = invalid.errors()[0]
         key = typed_as[str(error["loc"][0])]
-        complaint = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise InputError(f"{document.where([key])}: '{key}' is not valid: {complaint}.") from invalid
+        cause = complaint(Cluster, error).removeprefix("Value error, ").replace("Input should", "it should")
+        raise InputError(f"{document.where([key])}: '{key}' is not valid: {cause}.") from invalid
