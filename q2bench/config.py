@@ -65,6 +65,7 @@ class EvalConfig(Section):
 class LogConfig(Section):
     every: PositiveInt = 1000
     tensorboard: bool = False
+    wandb: bool = False
 
 
 class Settings(Section):
@@ -107,6 +108,8 @@ class MethodCode:
     """A built-in's name, `package.module:Class`, or a file's absolute path with `:Class`."""
     version: str
     source: bytes | None = field(default=None, repr=False)
+    own_version: str = ""
+    """Where `version` is what stored runs call the same code, the one that it would have."""
 
     @property
     def portable_name(self) -> str:

@@ -25,7 +25,11 @@ from q2bench.files import cache_folder
 from q2bench.names import counted, duration, size
 from q2bench.processor import compiler
 
-EXTRAS = {"tensorboard": ("tensorboard", "log.tensorboard and event files"), "umap-learn": ("umap", "q2bench embed")}
+EXTRAS = {
+    "tensorboard": ("tensorboard", "log.tensorboard and event files"),
+    "wandb": ("wandb", "log.wandb"),
+    "umap-learn": ("umap", "q2bench embed"),
+}
 
 
 def examine(line: Line, results: Path, backgrounds: Path, quick: bool, gpu: bool) -> tuple[bool, bool]:

@@ -18,8 +18,9 @@ def choose_backend(specs: list[RunSpec]) -> gl.Backend:
 
 def try_out(suite_path: Path, specs: list[RunSpec], backend: gl.Backend) -> Torch:
     """Observe each task once and try each of the user's methods. In a child, since it loads GL and CUDA."""
-    if any(spec.settings.log.tensorboard for spec in specs) and not importlib.util.find_spec("tensorboard"):
-        raise InputError(f"{suite_path}: log.tensorboard needs TensorBoard. Run: pip install tensorboard")
+    for package in ("tensorboard", "wandb"):
+        if any(getattr(spec.settings.log, package) for spec in specs) and not importlib.util.find_spec(package):
+            raise InputError(f"{suite_path}: log.{package} needs an optional extra. Run: pip install {package}")
     torch = look_at_torch()  # First, since torch complains only once.
     process.prepare(process.Machine("cpu", 1, backend))
     from q2bench.agent.contract import check_contract

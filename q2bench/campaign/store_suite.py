@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from q2bench.campaign.method_versions import with_stored_versions
 from q2bench.clips.store import open_clip_set
 from q2bench.config import Cell, RunSpec, Settings, dotted
 from q2bench.errors import InputError
@@ -37,7 +38,7 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
             else _as_before(cell, resolver, earlier, folder)
             for cell in dict.fromkeys(key[:3] for key in suite.all_keys)
         }
-        specs = [spec for spec, _ in resolved.values()]
+        specs = with_stored_versions((spec for spec, _ in resolved.values()), folder)
         sources = {each.source for each in resolver.grid.backgrounds if each.is_video}
         hashes = {
             name: clip_hashes.get(name) or _hash_of(name, backgrounds, earlier)
@@ -47,10 +48,11 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
         }
         cells = {
             cell: StoredCell(spec.config(), spec.identity(hashes), [b.name for b in spec.eval_backgrounds], options)
-            for cell, (spec, options) in resolved.items()
+            for spec, (cell, (_, options)) in zip(specs, resolved.items(), strict=True)
         }
         for code in {spec.code for spec in specs}:
-            if code.source is not None:
+            # A version of the first release can be told only from the very bytes that it stored.
+            if code.source is not None and not (code.own_version and method_folder(folder, code.version).exists()):
                 name = Path(code.use.rpartition(":")[0]).name
                 with written_aside(method_folder(folder, code.version) / name) as draft:
                     draft.write_bytes(code.source)

@@ -1,12 +1,16 @@
 """From a suite's `use` to a method's code, its params and its class."""
 
+import ast
 import hashlib
 import importlib
 import inspect
+import json
 import os
 import sys
 import traceback
 import types
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -72,7 +76,9 @@ def load(code: MethodCode) -> type["Method"]:
         module_name, class_name = BUILT_INS[code.use].location.split(":")
         return getattr(importlib.import_module(f"q2bench.methods.{module_name}"), class_name)
     method_class = _user_class(code.use, code.source)
-    if _version(method_class, code.source) != code.version:
+    if (code.own_version or code.version) not in (
+        _version(method_class, code.source, form) for form in (_syntax, bytes)
+    ):
         raise InputError(f"the code of {code.use} has changed since the campaign started. Start the campaign again.")
     return method_class
 
@@ -104,11 +110,38 @@ def _digest(source: bytes) -> str:
     return hashlib.sha256(source).hexdigest()
 
 
-def _version(method_class: type["Method"], source: bytes | None) -> str:
+def _syntax(source: bytes) -> bytes:
+    """What a file does, without its comments, docstrings and layout, and alike in every version of Python."""
+
+    def is_idle(node: object) -> bool:
+        return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+
+    def plain(node: object) -> object:
+        if isinstance(node, ast.Constant):
+            return ascii(node.value)
+        if isinstance(node, ast.JoinedStr):  # Some versions put empty pieces of text in an f-string.
+            return ["JoinedStr", [part for part in map(plain, node.values) if part != "''"]]
+        if isinstance(node, ast.AST):  # Later versions add fields, which are then empty.
+            return [type(node).__name__, {name: found for name, v in ast.iter_fields(node) if (found := plain(v))}]
+        return [plain(item) for item in node if not is_idle(item)] if isinstance(node, list) else node
+
+    return json.dumps(plain(ast.parse(source)), sort_keys=True).encode()
+
+
+def was_called(code: MethodCode, version: str, copies: Iterable[bytes]) -> bool:
+    """Whether the first release gave `version` to this code, or to any of the `copies` that does the same."""
+    sources = [code.source]
+    for copy in copies if code.source is not None else ():
+        with suppress(SyntaxError, ValueError):
+            sources += [copy] * (_syntax(copy) == _syntax(code.source or b""))
+    return any(_version(_user_class(code.use, code.source), source, form=bytes) == version for source in sources)
+
+
+def _version(method_class: type["Method"], source: bytes | None, form: Callable[[bytes], bytes] = _syntax) -> str:
     """A hash of the files that define the class and its bases. A built-in base counts by revision."""
     from q2bench.methods.base import Method
 
-    parts = [] if source is None else [source]
+    parts = [] if source is None else [form(source)]
     for base in method_class.__mro__:
         if base.__module__.startswith("q2bench.methods."):
             location = f"{base.__module__.rpartition('.')[2]}:{base.__name__}"
@@ -116,7 +149,7 @@ def _version(method_class: type["Method"], source: bytes | None) -> str:
                 f"{location} {each.revision}".encode() for each in BUILT_INS.values() if each.location == location
             ]
         elif base not in Method.__mro__ and not base.__module__.startswith(FILE_MODULE_PREFIX):
-            parts.append(inspect.getsource(sys.modules[base.__module__]).encode())
+            parts.append(form(inspect.getsource(sys.modules[base.__module__]).encode()))
     return _digest(b"".join(dict.fromkeys(parts)))
 
 

@@ -33,6 +33,7 @@ from q2bench.training.process import Machine
 from q2bench.training.progress import Progress, Supervisor
 from q2bench.training.scalars import Means
 from q2bench.training.schedule import crosses_grid, evaluation_is_due
+from q2bench.training.wandb_mirror import WandbMirror
 
 PROGRESS_SECONDS = 0.5
 
@@ -92,11 +93,15 @@ class Run:
             begun = record.eval_on.get(background.name)
             if not (begun and begun.step and begun.background is None):
                 record.evaluations_on(background.name, background.identity(hashes))
-        self.board: Any = None
+        self.mirrors: list[Any] = []
         if self.settings.log.tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
-            self.board = resources.enter_context(SummaryWriter(str(folder / TENSORBOARD), purge_step=self.step + 1))
+            self.mirrors += [
+                resources.enter_context(SummaryWriter(str(folder / TENSORBOARD), purge_step=self.step + 1))
+            ]
+        if self.settings.log.wandb:
+            self.mirrors += [resources.enter_context(WandbMirror(spec, folder, supervisor.tell))]
 
     @property
     def step(self) -> int:
@@ -178,8 +183,8 @@ class Run:
         self._mirror(f"train/{name}", value)
 
     def _mirror(self, tag: str, value: float) -> None:
-        if self.board:
-            self.board.add_scalar(tag, value, self.step)
+        for mirror in self.mirrors:
+            mirror.add_scalar(tag, value, self.step)
 
     def _write_record(self, status: Status, reason: str = "") -> None:
         record = self.record

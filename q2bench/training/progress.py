@@ -27,7 +27,7 @@ class Notice(NamedTuple):
 
 @dataclass(frozen=True)
 class Supervisor:
-    tell: Callable[[Progress], None] = lambda progress: None
+    tell: Callable[[Progress | Notice], None] = lambda progress: None
     stop: threading.Event = field(default_factory=threading.Event)
     """Once set, the run saves a checkpoint and returns."""
     confirm: Callable[[], None] = lambda: None
