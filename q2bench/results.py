@@ -29,7 +29,7 @@ RECORD, AGENT, LOG, CHECKPOINT, TENSORBOARD = "run.h5", "agent.pt", "log.txt", "
 # In its checkpoint:
 CHECKPOINT_STATE = "state.pt"
 # In a suite's folder:
-PLAN = "plan.json"
+PLAN, RENAMING = "plan.json", ".renaming.json"
 TEXT_ATTRIBUTES = ("task", "background", "method", "status", "reason", "config", "identity", "provenance")
 
 
@@ -114,6 +114,8 @@ class Record:
     """Why it diverged or failed."""
     superseded: list[tuple[str, Evaluations]] = field(default_factory=list)
     """Scores on further backgrounds whose names have since come to mean others."""
+    former_keys: list[str] = field(default_factory=list)
+    """What it was called before each `q2bench rename`, which leaves `agent.pt` as it is."""
 
     def evaluations_on(self, name: str, background: dict[str, Any]) -> Evaluations:
         """Where scores on the background with this identity go. Those on another of its name are set aside."""
@@ -151,6 +153,7 @@ class Record:
 def write_record(record: Record, path: Path) -> None:
     texts = {**record.key._asdict(), "status": str(record.status), "reason": record.reason}
     texts |= {name: json.dumps(getattr(record, name)) for name in ("config", "identity", "provenance")}
+    texts |= {"former_keys": json.dumps(record.former_keys)} if record.former_keys else {}
     groups: dict[str, Evaluations | Series] = {"eval": record.eval}
     groups |= {f"eval_on/{name}": evaluations for name, evaluations in record.eval_on.items()}
     groups |= {f"superseded/{n}/{name}": evaluations for n, (name, evaluations) in enumerate(record.superseded)}
@@ -257,7 +260,8 @@ def _from_attributes(file: h5py.File, path: Path) -> Record:
     key = RunKey(attrs["task"], attrs["background"], attrs["method"], int(attrs["seed"]))
     config, identity, provenance = (json.loads(attrs[name]) for name in ("config", "identity", "provenance"))
     status, step, seconds = Status(attrs["status"]), int(attrs["step"]), float(attrs["seconds"])
-    return Record(key, config, identity, status, step, provenance, seconds=seconds, reason=attrs["reason"])
+    rest = {"seconds": seconds, "reason": attrs["reason"], "former_keys": json.loads(attrs.get("former_keys", "[]"))}
+    return Record(key, config, identity, status, step, provenance, **rest)
 
 
 def _checksum(attrs: dict[str, Any]) -> int:

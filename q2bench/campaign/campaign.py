@@ -11,6 +11,7 @@ from pathlib import Path
 from q2bench.campaign.machine import budget, compiling, gpus
 from q2bench.campaign.machine.allocation import Request, usable_cards
 from q2bench.campaign.machine.tuning import Tuner
+from q2bench.campaign.method_versions import with_stored_versions
 from q2bench.campaign.plan import PlannedRun, inspect, refuse_conflicts, remove_leftovers, supersede
 from q2bench.campaign.preflight import choose_backend, try_out
 from q2bench.campaign.store_suite import store_suite
@@ -27,7 +28,7 @@ from q2bench.names import counted
 from q2bench.results import Status
 from q2bench.run_lock import Claims
 from q2bench.suite.departures import SCORES_DUE
-from q2bench.suite.folder import SuiteFolder
+from q2bench.suite.folder import SuiteFolder, refuse_half_renamed
 from q2bench.suite.resolve import Suite
 from q2bench.training.process import Machine
 
@@ -58,6 +59,8 @@ class Campaign:
         present = [name for name in names if not dry_run or clip_set_path(backgrounds, name).exists()]
         clip_hashes = {name: open_clip_set(backgrounds, name).hash for name in present}
         folder = results / suite.name
+        refuse_half_renamed(folder)
+        suite = replace(suite, runs=with_stored_versions(suite.runs, folder))
         # --overwrite replaces damaged records, so it looks at all of each.
         runs = [inspect(spec, folder, clip_hashes, with_training=overwrite).without_training() for spec in suite.runs]
         if not overwrite and not dry_run:
@@ -102,6 +105,8 @@ class Campaign:
             watcher.warn(f"Trained anew, with the earlier run kept in {self.folder / '.superseded'}: {kinds}.")
         if self.blocked:
             watcher.warn(f"{counted(len(self.blocked), 'run')} can be trained only with --overwrite.")
+        for notice in budget.replay_notices([run.spec for run in self.to_train]):
+            watcher.say(notice)
         for warning in scene_warnings(scene for run in self.to_train for scene in scenes_of(run.spec)):
             watcher.warn(warning)
 

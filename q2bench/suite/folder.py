@@ -1,5 +1,7 @@
 """The one reader of results folders: each suite's runs, and where they stand by the suite that is stored with them."""
 
+import json
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +11,7 @@ from q2bench.errors import InputError
 from q2bench.results import (
     PLAN,
     RECORD,
+    RENAMING,
     DamagedRecordError,
     Record,
     Status,
@@ -55,6 +58,12 @@ def runs_by_suite(files: Iterable[Path]) -> dict[Path, list[Path]]:
     return found
 
 
+def refuse_half_renamed(folder: Path) -> None:
+    if (folder / RENAMING).exists():
+        command = shlex.join(["q2bench", "rename", str(folder), *json.loads((folder / RENAMING).read_bytes())[1:]])
+        raise InputError(f"a rename in {folder} has not ended. If it was stopped, complete it with: {command}")
+
+
 class SuiteFolder:
     """Some or all of the runs in a suite's folder. With `all_runs` they count whole, whatever the suite says.
 
@@ -62,6 +71,7 @@ class SuiteFolder:
     """
 
     def __init__(self, path: Path, run_folders: Iterable[Path], all_runs: bool = False, glance: bool = False) -> None:
+        refuse_half_renamed(path)
         self.path, self.plan_error = path, ""
         try:
             self.suite = StoredSuite.read(path)

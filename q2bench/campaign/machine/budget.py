@@ -1,6 +1,7 @@
 """The memory and the disk that a plan needs, against what there is."""
 
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from q2bench.campaign.machine.capacity import available_memory
 from q2bench.campaign.plan import PlannedRun
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
-from q2bench.names import size
+from q2bench.names import counted, size
 from q2bench.results import CHECKPOINT
 from q2bench.training.process import Machine
 
@@ -47,17 +48,37 @@ def disk_bytes(runs: list[PlannedRun], at_once: int) -> float:
     lasting, passing = 0.0, []
     for run in runs:
         lasting += RECORD_BYTES + agent_bytes(run.spec)
-        growth = max(0, checkpoint_bytes(run.spec) - _checkpoint_on_disk(run))
-        if run.spec.settings.train.keep_checkpoint:
-            lasting += growth
-        else:
-            passing.append(growth)
+        there, keeps = _checkpoint_on_disk(run), run.spec.settings.train.keep_checkpoint
+        stays = max(0, kept_bytes(run.spec) - there) * keeps
+        lasting += stays
+        passing.append(max(0, checkpoint_bytes(run.spec) - there - stays))
     return lasting + sum(sorted(passing, reverse=True)[:at_once])
 
 
+def replay_notices(specs: list[RunSpec]) -> Iterator[str]:
+    """Whether these runs can be continued once they have finished, and at what price."""
+    for keeps in (True, False):
+        if needs := [kept_bytes(spec) for spec in specs if spec.settings.train.keep_checkpoint == keeps]:
+            runs = f" for {counted(len(needs), 'run')}" * (len(needs) < len(specs))
+            cost = f"about {size(sum(needs))} of disk" + f", up to {size(max(needs))} a run" * (len(needs) > 1)
+            if keeps:
+                yield f"Replay is kept{runs}, so a higher train.steps can continue them later. That takes {cost}."
+            else:
+                remedy = f"train.keep_checkpoint: true keeps it, and would take {cost}"
+                yield f"Replay is not kept{runs}, so more steps later would mean training anew. {remedy}."
+
+
+def kept_bytes(spec: RunSpec) -> int:
+    """A finished run's checkpoint: replay, and the weights with Adam's two more of each that is not a target's."""
+    env = spec.settings.env
+    floats = (spec.observation_shape[0] if env.observation == "state" else 0) + spec.task.action_dim + 1
+    rows = spec.settings.replay_size * (4 * floats + 8 * (env.stack + 1))
+    return replay_bytes(spec) + rows + round(2.5 * agent_bytes(spec))
+
+
 def checkpoint_bytes(spec: RunSpec) -> int:
-    """Adam keeps two more of each weight that is not a target's, and a save writes the new state beside the old."""
-    return replay_bytes(spec) + 5 * agent_bytes(spec)
+    """A save writes the new state beside the old."""
+    return kept_bytes(spec) + round(2.5 * agent_bytes(spec))
 
 
 def agent_bytes(spec: RunSpec) -> int:

@@ -183,7 +183,8 @@ class Scheduler:
         deadline = time.monotonic() + GRACE_SECONDS
         for child in self.workers:
             child.process.terminate()
-        self.watcher.warn("Saving checkpoints…")
+        with suppress(OSError):
+            self.watcher.warn("Saving checkpoints…")
         while self.workers and time.monotonic() < deadline:
             self._listen(POLL_SECONDS)
         for child in list(self.workers):
