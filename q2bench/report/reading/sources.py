@@ -10,6 +10,7 @@ from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.files import files_below
 from q2bench.names import fold, some
+from q2bench.report.reading.archives import unpacked
 from q2bench.report.reading.result_folders import read_results
 from q2bench.report.reading.score_files.collection import ScoreFiles
 from q2bench.report.reading.score_files.discovery import Discovery
@@ -30,7 +31,7 @@ class Inputs:
         found: dict[str, SuiteResults] = {}
         discovery = Discovery(reading)
         for path in paths:
-            files = _files_at(path)
+            files = _files_at(unpacked(path))
             if any(file.name == RECORD for file in files):
                 read_results(files, found, all_runs)
             else:

@@ -1,0 +1,138 @@
+"""Results as one zip for a paper's supplementary material, with nothing in it that says who made them or where."""
+
+import getpass
+import io
+import json
+import re
+import socket
+import tempfile
+import tokenize
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from q2bench.errors import InputError
+from q2bench.files import files_below, written_aside
+from q2bench.report.reading.archives import refuse_too_large
+from q2bench.report.reading.result_folders import read_results
+from q2bench.report.reading.suite_results import SuiteResults
+from q2bench.report.rerun import method_files, rerun_suite
+from q2bench.results import RECORD, Record, Status, method_folder, read_record, write_plan, write_record
+from q2bench.suite.departures import Kind, sentences
+from q2bench.suite.folder import SuiteFolder, read_run, runs_by_suite
+from q2bench.suite.stored import StoredCell
+
+Setup = TypeVar("Setup", bound=Record | StoredCell)
+Warn = Callable[[str], None]
+
+
+def export(path: Path, out: Path, all_runs: bool, warn: Warn) -> int:
+    """Returns the number of runs. `warn` is told what is left out or changed."""
+    if out.suffix.lower() != ".zip":
+        raise InputError(f"--out {out}: give a file whose name ends in .zip, such as supplement.zip.")
+    found = {suite: runs for suite, runs in runs_by_suite(files_below(path.resolve())).items() if runs}
+    if len({suite.name for suite in found}) < len(found):
+        raise InputError(f"{path} holds two suites of one name. Give the folder of one of them.")
+    with tempfile.TemporaryDirectory() as scratch:
+        for suite, runs in found.items():
+            _copy(SuiteFolder(suite, runs, all_runs), path.resolve(), Path(scratch, suite.name), all_runs, warn)
+        files = files_below(Path(scratch))
+        if not (count := sum(file.name == RECORD for file in files)):
+            raise InputError(f"{path} holds no run to export. Give the folder that `q2bench run` wrote to.")
+        refuse_too_large(path, [file.stat().st_size for file in files], "Export its suites or its tasks one by one")
+        with written_aside(out) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for file in files:  # With no date, so that the same results give the same bytes.
+                entry = zipfile.ZipInfo(file.relative_to(scratch).as_posix())
+                entry.external_attr = 0o644 << 16
+                archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED)
+    return count
+
+
+def _copy(folder: SuiteFolder, chosen: Path, target: Path, all_runs: bool, warn: Warn) -> None:
+    left_out = (each for each in folder.departures if each.kind in (Kind.TAKEN_OUT, Kind.OUTDATED))
+    for note in sentences(left_out, folder.planned):
+        warn(note)
+    setups: list[Record | StoredCell] = []
+    for run in (run for run in folder.runs if run.status != Status.OUTDATED):
+        whole = read_run(run.folder, partial(read_record, with_training=True))
+        if not (record := whole.record or run.record):
+            warn(f"Left out: {whole.detail}.")
+            continue
+        if not whole.record:
+            warn(f"Packed without its training scalars: {whole.detail}.")
+        # An error's text may name any path of the machine that the run trained on.
+        starts = [{key: value for key, value in start.items() if key != "checks"} for start in record.provenance]
+        record = replace(
+            record, reason=record.reason * (record.status == Status.DIVERGED), provenance=starts, former_keys=[]
+        )
+        write_record(_with_plain_params(record), target / run.folder.relative_to(folder.path) / RECORD)
+        setups.append(record)
+    if not setups:
+        return
+    keys = [key for key in folder.planned if (folder.path / str(key)).is_relative_to(chosen)]
+    if suite := folder.suite:
+        cells = {key[:3]: suite.cells[key[:3]] for key in keys}
+        setups += cells.values()
+        cells = {name: replace(_with_plain_params(cell), options=[]) for name, cell in cells.items()}
+        sweeps = [replace(sweep, points=_anonymous(sweep.points)) for sweep in suite.sweeps]
+        looks = {method: look for method, look in suite.looks.items() if any(method == each[2] for each in cells)}
+        replace(suite, keys=keys, cells=cells, looks=looks, sweeps=sweeps).write(target)
+    else:
+        write_plan(target, keys)
+    if changed := {setup.config["method"] for setup in setups if _with_plain_params(setup).config != setup.config}:
+        warn(f"A home path or this machine's name was replaced in the params of {', '.join(sorted(changed))}.")
+    for version in sorted({setup.identity["method_version"] for setup in setups}):
+        for file in sorted(method_folder(folder.path, version).glob("*.py")):
+            _copy_code(file, method_folder(target, version) / file.name, warn)
+    _describe(target, all_runs)
+
+
+def _copy_code(file: Path, target: Path, warn: Warn) -> None:
+    source = file.read_bytes()
+    names = {token.string for token in tokenize.tokenize(io.BytesIO(source).readline) if token.type == tokenize.NAME}
+    lines = source.decode(errors="surrogateescape").splitlines(keepends=True)
+    plain = [_anonymous(line, names) for line in lines]
+    if changed := [str(n) for n, pair in enumerate(zip(lines, plain, strict=True), 1) if pair[0] != pair[1]]:
+        warn(f"A home path or this machine's name was replaced in {file.name}, at line {', '.join(changed)}.")
+    with written_aside(target) as draft:
+        draft.write_bytes("".join(plain).encode(errors="surrogateescape"))
+
+
+def _describe(target: Path, all_runs: bool) -> None:
+    """A suite file that trains these runs again, and the versions that they trained with."""
+    suites: dict[str, SuiteResults] = {}
+    read_results(files_below(target), suites, all_runs)
+    (suite,), versions = suites.values(), defaultdict(set)
+    for start in (start for record in suite.records.values() for start in record.provenance):
+        for package, version in start.get("versions", {}).items():
+            versions[package].add(version)
+    listed = json.dumps({package: sorted(found) for package, found in versions.items()}, indent=1)
+    files = {"suite.yaml": rerun_suite(suite, Path("methods")).encode(), "versions.json": listed.encode()}
+    for name, content in (files | method_files(suite, Path("methods"))).items():
+        (target / name).write_bytes(content)
+
+
+def _with_plain_params(setup: Setup) -> Setup:
+    """Of all settings, only a user's params can hold free text."""
+    identity = {key: _anonymous(value) if key.startswith("params.") else value for key, value in setup.identity.items()}
+    return replace(setup, config=setup.config | {"params": _anonymous(setup.config["params"])}, identity=identity)
+
+
+def _anonymous(value: Any, names_in_code: Collection[str] = ()) -> Any:
+    """With `~` for any home folder, and `host` for this machine's name, unless that is a word of the code."""
+    if isinstance(value, list):
+        return list(map(_anonymous, value))
+    if isinstance(value, dict):
+        return {key: _anonymous(each) for key, each in value.items()}
+    if not isinstance(value, str):
+        return value
+    homes = [r"(/[\w.-]+)*/(home|Users)/[\w.-]+", rf"(/[\w.-]+)*/{re.escape(getpass.getuser())}"]
+    homes += [re.escape(str(Path.home()))] * (Path.home() != Path("/"))
+    value = re.sub(rf"(?<![\w)\]])({'|'.join(reversed(homes))})(?![\w-])", "~", value)
+    for host in (socket.gethostname(), socket.gethostname().partition(".")[0]):
+        value = value if host in names_in_code else re.sub(rf"\b{re.escape(host)}\b", "host", value)
+    return value
