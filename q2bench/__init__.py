@@ -9,8 +9,10 @@ _MODULES = {
     "Submission": "campaign.slurm.submission",
     "Watcher": "campaign.watcher",
     "compare": "report.api",
+    "load_agent": "saved_agents.api",
     "load_results": "report.api",
     "load_suite": "suite.resolve",
+    "make_env": "saved_agents.api",
     "score_arrays": "report.api",
 }
 __all__ = list(_MODULES)

@@ -43,6 +43,7 @@ class Env:
         self._env = suite.load(domain, name, environment_kwargs={"flat_observation": True})
         self.physics = self._env.physics
         self._repeat, self._episode_steps, self._steps_left = config.action_repeat, TASKS[task].episode_steps, 0
+        self.seconds_per_step: float = self._env.control_timestep()
         self._substeps = round(self._env.control_timestep() / self.physics.timestep())
         actions = self._env.action_spec()
         self.action_dim: int = actions.shape[0]

@@ -19,7 +19,7 @@ from q2bench.report.drawing.embeddings import draw_embeddings
 from q2bench.report.escaping import as_csv, slugs
 from q2bench.saved_agents.embed_plan import Lineup
 from q2bench.saved_agents.finished_runs import SavedRun
-from q2bench.saved_agents.loading import load_agent
+from q2bench.saved_agents.loading import restore_agent
 from q2bench.saved_agents.observations import Trajectory, copies
 
 MAX_POINTS, MIN_POINTS = 4000, 20
@@ -46,14 +46,14 @@ def embed(lineup: Lineup, clip_sets: Mapping[str, ClipSet], episodes: int) -> Em
     stack, length = spec.settings.env.stack, spec.episode_length
     episodes = max(episodes, math.ceil(MIN_POINTS / length))
     with env_of(lineup.runs[0]) as env:
-        agents = {run.key.method: load_agent(run, env, lineup.loads_method_of(run)) for run in lineup.runs}
+        agents = {run.key.method: restore_agent(run, lineup.loads_method_of(run)) for run in lineup.runs}
         turns = enumerate(method for method in agents for _ in range(episodes))
         played = [Trajectory.played(method, agents[method], env, seed, stack) for seed, method in turns]
     total = len(played) * length
     points = [divmod(n, length) for n in np.sort(rng.choice(total, min(total, MAX_POINTS), replace=False)).tolist()]
 
     with env_of(lineup.judge) as env:
-        judge, view = load_agent(lineup.judge, env, with_method=True), lineup.judge.spec
+        judge, view = restore_agent(lineup.judge, with_method=True), lineup.judge.spec
         sees_alike = (view.settings.env, view.background) == (spec.settings.env, spec.background)
         judged = played if sees_alike else [trajectory.seen_in(env) for trajectory in played]
     values = _in_batches(_value(judge), (judged[n].observation(t, view.settings.env.stack) for n, t in points))

@@ -9,7 +9,7 @@ from q2bench.results import RECORD, DamagedRecordError, read_record, write_recor
 from q2bench.run_lock import ClaimedError, Claims
 from q2bench.saved_agents.evaluate_plan import Scoring
 from q2bench.saved_agents.finished_runs import Scenery
-from q2bench.saved_agents.loading import DamagedAgentError, load_agent
+from q2bench.saved_agents.loading import DamagedAgentError, restore_agent
 from q2bench.saved_agents.video import Video
 from q2bench.suite.stored import store_clip_hashes
 from q2bench.training.episode import DivergedError
@@ -66,7 +66,7 @@ def _score(
 
     with Evaluator(now.spec, background, scenery.clip_sets) as evaluator:
         video = Video(now.spec, evaluator.envs[0]) if filming else None
-        agent = load_agent(now, evaluator.envs[0])
+        agent = restore_agent(now)
         returns = evaluator.score(agent, video.watch) if video else evaluator.score(agent)
     confirm()
     if not keep:

@@ -8,11 +8,10 @@ import torch
 
 from q2bench.agent.agent import Agent
 from q2bench.agent.build import AGENT_FORMAT_VERSION, build_agent
-from q2bench.envs.env import Env
+from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.results import AGENT
 from q2bench.saved_agents.finished_runs import SavedRun
-from q2bench.training.episode import Episode
 
 # All that acting needs, and the linear map to the latent: no method can change their shapes.
 SHARED_BY_ALL_METHODS = ("backbone.encoder.trunk.", "backbone.encoder.projection.0.", "backbone.actor.")
@@ -22,13 +21,12 @@ class DamagedAgentError(InputError):
     """An `agent.pt` that cannot be read, or is not its record's."""
 
 
-def load_agent(run: SavedRun, env: Env, with_method: bool = False) -> Agent:
+def restore_agent(run: SavedRun, with_method: bool = False) -> Agent:
     """Without its method it acts as it did, but its latent stops before the final map and its critic is untrained."""
     spec, weights = run.spec, _read_weights(run)
     if with_method:
         spec = replace(spec, code=run.code(), params=run.record.config["params"])
-    shape = Episode(env, 0, spec.settings.env.stack).observation.shape
-    agent = build_agent(spec, shape, env.action_dim, torch.device("cpu"))
+    agent = build_agent(spec, spec.observation_shape, spec.task.action_dim, torch.device("cpu"))
     prefixes = ("backbone.",) if with_method else SHARED_BY_ALL_METHODS
     try:
         agent.load_state_dict({name: weights[name] for name in agent.state_dict() if name.startswith(prefixes)}, False)
@@ -51,7 +49,10 @@ def _read_weights(run: SavedRun) -> dict[str, torch.Tensor]:
         saved = torch.load(path, map_location="cpu", weights_only=True)
         if saved["format_version"] > AGENT_FORMAT_VERSION:
             raise InputError(f"{path}: a newer Q2Bench wrote this agent. Upgrade Q2Bench to read it.")
-        if any(saved["config"][axis] != name for axis, name in run.key._asdict().items()):
+        if str(RunKey(*(saved["config"][axis] for axis in RunKey._fields))) not in (
+            str(run.key),
+            *run.record.former_keys,
+        ):
             raise ValueError("it belongs to another run")
         return saved["weights"]
     except pickle.UnpicklingError as error:

@@ -1,6 +1,5 @@
 """A researcher's own method, from the very text of the docs."""
 
-import hashlib
 import re
 import shlex
 import subprocess
@@ -132,15 +131,10 @@ def test_no_run_of_an_earlier_backbone_is_reused(entry, monkeypatch):
         command("run", "tiny.yaml")
 
 
-def test_a_version_is_what_the_first_release_made_it():
-    source = "from q2bench.methods.api import Method\nclass MyMetric(Method): pass"
-    assert spec_of(source).code.version == hashlib.sha256(source.encode()).hexdigest()
-
-
-def test_its_identity_is_its_text_and_not_its_place():
+def test_its_identity_is_its_code_and_not_its_place():
     write("elsewhere/mine.py", METHOD)
     moved = load_suite(str(tiny_suite("elsewhere/tiny.yaml", methods="./mine.py:MyMetric"))).runs[0]
-    assert moved.identity({}) == spec_of(METHOD).identity({}) != spec_of(METHOD + "# edited").identity({})
+    assert moved.identity({}) == spec_of(METHOD).identity({}) != spec_of(METHOD + "edited = True").identity({})
 
 
 def test_a_method_can_come_from_a_module(monkeypatch):
@@ -151,7 +145,7 @@ def test_a_method_can_come_from_a_module(monkeypatch):
     check_contract(spec, FRAME, action_dim=1)
     assert (spec.key.method, spec.params) == ("MyMetric", {"weight": 1, "width": 8, "scale": 1})
 
-    write(file, METHOD + "# edited")
+    write(file, METHOD + "edited = True")
     registry.load.cache_clear()  # As in a queued run's fresh process.
     with pytest.raises(InputError, match="has changed since the campaign started"):
         registry.load(spec.code)

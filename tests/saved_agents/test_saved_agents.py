@@ -18,7 +18,7 @@ from q2bench.run_lock import Claims
 from q2bench.saved_agents.embed import denoising_factor, embed
 from q2bench.saved_agents.embed_plan import lineups
 from q2bench.saved_agents.finished_runs import Scenery, find_runs
-from q2bench.saved_agents.loading import load_agent
+from q2bench.saved_agents.loading import restore_agent
 from q2bench.saved_agents.observations import Trajectory, copies
 from tests.helpers import fading, make_spec, q2bench, tiny_suite, train_here, write, write_video
 from tests.records import command, means, report_of, run_here
@@ -78,7 +78,7 @@ def first_value(lineup, clip_sets):
     """Of the first observation of the first episode, by the judge's critics."""
     spec = lineup.judge.spec
     with Env(spec.key.task, spec.settings.env, spec.background, clip_sets) as env, torch.no_grad():
-        backbone = load_agent(lineup.judge, env, with_method=True).backbone
+        backbone = restore_agent(lineup.judge, with_method=True).backbone
         first = torch.from_numpy(np.concatenate([env.reset(seed=0)] * spec.settings.env.stack)[None])
         action = backbone.actor(backbone.encoder.trunk(first))[0].tanh()
         return min(backbone.critic(backbone.encoder(first), action)).item()

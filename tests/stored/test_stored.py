@@ -15,7 +15,7 @@ from q2bench.clips.store import open_clip_set
 from q2bench.errors import InputError
 from q2bench.results import read_plan, read_record
 from q2bench.saved_agents.finished_runs import find_runs
-from q2bench.saved_agents.loading import load_agent
+from q2bench.saved_agents.loading import restore_agent
 from q2bench.suite.resolve import load_suite
 from q2bench.suite.stored import StoredSuite
 from q2bench.training.evaluation import Evaluator
@@ -62,7 +62,7 @@ def test_the_agents_play_as_they_did():
     assert (len(runs), complaints) == (2, [])
     for run in runs:
         with Evaluator(run.spec, run.spec.background, clip_sets) as evaluator:
-            returns = evaluator.score(load_agent(run, evaluator.envs[0], with_method=True))
+            returns = evaluator.score(restore_agent(run, with_method=True))
         np.testing.assert_allclose(returns, run.record.eval.returns[-1], rtol=0.01)  # Another CPU rounds otherwise.
 
 

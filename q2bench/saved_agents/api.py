@@ -1,0 +1,157 @@
+"""Saved agents and their environments, for users' own code."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+import torch._dynamo  # With a CUDA build of torch, loading Triton after Mesa is a segfault.
+from pydantic import ValidationError
+
+from q2bench.background import Background
+from q2bench.clips.store import ClipSet, open_clip_set
+from q2bench.config import EnvConfig
+from q2bench.envs import gl
+from q2bench.errors import InputError, suggest
+from q2bench.names import fold
+from q2bench.results import AGENT, RECORD
+from q2bench.saved_agents.finished_runs import SavedRun, Scenery
+from q2bench.saved_agents.loading import restore_agent
+from q2bench.suite.backgrounds import background_named
+from q2bench.suite.folder import LEVELS_BELOW_SUITE, read_run
+from q2bench.suite.stored import StoredSuite
+from q2bench.tasks import TASKS
+from q2bench.training.schedule import MAX_SIDE_BY_SIDE
+
+if TYPE_CHECKING:
+    from q2bench.training.gym_env import GymEnv
+
+
+def make_env(
+    task: str,
+    background: str | Mapping[str, Any] = "clean",
+    seed: int | None = None,
+    *,
+    backgrounds: str | Path = "backgrounds",
+    render_mode: str | None = None,
+    **settings: Any,
+) -> "GymEnv":
+    """A Gymnasium environment. `background` is a name or a suite's entry, and `settings` are a suite's `env`."""
+    if not (name := next((each for each in TASKS if fold(each) == fold(task)), None)):
+        raise InputError(f"unknown task '{task}'. {suggest(task, TASKS)}")
+    for key in settings.keys() - EnvConfig.model_fields:
+        raise InputError(f"unknown setting '{key}'. {suggest(key, EnvConfig.model_fields)}")
+    try:
+        config, entry = EnvConfig(**settings), {"source": background} if isinstance(background, str) else background
+        named = background_named(entry.get("source", entry.get("name", "clean")))
+        chosen = Background(**{**entry, "name": named.name, "source": named.source})
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise InputError(f"{'.'.join(map(str, error['loc']))} is {error['input']!r}: {error['msg']}.") from invalid
+    if objection := chosen.objection(config.observation):
+        raise InputError(f"the background '{chosen.name}' {objection}")
+    clip_sets = {chosen.source: open_clip_set(Path(backgrounds), chosen.source)} if chosen.is_video else {}
+    return _gym_env(name, config, chosen, clip_sets, seed, render_mode)
+
+
+def load_agent(run_folder: str | Path, trust_code: bool = False) -> "SavedAgent":
+    """A finished run's agent, on the CPU. Only with `trust_code` does it run the file of a user's method."""
+    folder = Path(run_folder).expanduser().resolve()
+    folder = folder.parent if folder.name in (AGENT, RECORD) else folder
+    if not (folder / RECORD).exists():
+        raise InputError(f"{run_folder} holds no {RECORD}. Give one run's folder, which is called seed-0 or the like.")
+    if not (record := (found := read_run(folder)).record):
+        raise InputError(found.detail)
+    suite = StoredSuite.read(folder.parents[LEVELS_BELOW_SUITE - 1]) if folder.match(str(record.key)) else None
+    if not (run := SavedRun(folder, record, suite)).has_agent:
+        raise InputError(f"{run_folder} has no final {AGENT}: the run is {record.status}. Give one that has finished.")
+    return SavedAgent(run, trust_code)
+
+
+class SavedAgent:
+    """Each method takes one observation, or a batch of them."""
+
+    def __init__(self, run: SavedRun, trust_code: bool) -> None:
+        self._run, self._has_method, self._shape = run, run.is_built_in or trust_code, run.spec.observation_shape
+        self.config: dict[str, Any] = run.record.config
+        self.returns: list[float] = run.record.eval.returns[-1]
+        """Those that were logged at its last evaluation, one for each episode."""
+        # Building an agent seeds torch and sets its threads, which are the caller's.
+        with _threads(torch.get_num_threads()), torch.random.fork_rng(devices=[]):
+            self._agent = restore_agent(run, self._has_method)
+            self._threads = torch.get_num_threads()
+
+    def act(self, observation: np.ndarray, episode: int = 0) -> np.ndarray:
+        """The action that it is evaluated with, which has no noise, rounded as in that evaluation `episode`."""
+        batch = self._batch(observation)
+        with _threads(self._threads):
+            if np.shape(observation) != self._shape:
+                return self._agent.act(batch, explore=False)
+            # Evaluation plays episodes side by side, and a row's last bits depend on its batch's size and its place.
+            turn, row = divmod(episode % len(self.returns), MAX_SIDE_BY_SIDE)
+            rows = min(MAX_SIDE_BY_SIDE, len(self.returns) - turn * MAX_SIDE_BY_SIDE)
+            return self._agent.act(batch.repeat(rows, axis=0), explore=False)[row]
+
+    @torch.no_grad()
+    def encode(self, observations: np.ndarray) -> np.ndarray:
+        """Their latents."""
+        if not self._has_method:
+            cause = "These latents are taken before their final map, which is the method's own code"
+            warnings.warn(f"{cause}. load_agent(..., trust_code=True) runs that code.", stacklevel=3)
+        batches = torch.from_numpy(self._batch(observations)).split(256)
+        latents = torch.cat([self._agent.backbone.encoder(batch) for batch in batches]).float().numpy()
+        return latents[0] if np.shape(observations) == self._shape else latents
+
+    def make_env(
+        self, background: str | None = None, backgrounds: str | Path = "backgrounds", render_mode: str | None = None
+    ) -> "GymEnv":
+        """With its run's task, settings and seed, and its background unless another is named."""
+        run, scenery = self._run, Scenery(Path(backgrounds))
+        chosen = scenery.named(background or run.key.background, run)
+        return _gym_env(run.key.task, run.spec.settings.env, chosen, scenery.clip_sets, run.key.seed, render_mode)
+
+    def _batch(self, observations: np.ndarray) -> np.ndarray:
+        given, from_pixels = np.asarray(observations), len(self._shape) > 1
+        if self._shape not in (given.shape, given.shape[1:]) or (from_pixels and given.dtype != np.uint8):
+            wanted = f"{'uint8 ' * from_pixels}observations of shape {self._shape}"
+            raise ValueError(
+                f"this agent takes {wanted}, not {given.dtype} of {given.shape}. Its make_env() gives them."
+            )
+        return np.array(given, np.uint8 if from_pixels else np.float32).reshape(-1, *self._shape)
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _gym_env(
+    task: str,
+    config: EnvConfig,
+    background: Background,
+    clip_sets: Mapping[str, ClipSet],
+    seed: int | None,
+    render_mode: str | None,
+) -> "GymEnv":
+    from_pixels = config.observation == "pixels"
+    if render_mode not in (None, *["rgb_array"] * from_pixels):
+        raise InputError(f"render_mode is {render_mode!r}. Leave it out, or give 'rgb_array' with pixel observations.")
+    if "dm_control._render" not in sys.modules:  # It takes its back end once, so even states choose one that draws.
+        try:
+            gl.use(gl.choose(), threads=1)
+        except InputError:
+            if from_pixels or TASKS[task].has_terrain:
+                raise
+            gl.use(gl.NO_RENDERING, threads=1)
+    from q2bench.training.gym_env import GymEnv
+
+    return GymEnv(task, config, background, clip_sets, seed, render_mode)

@@ -1,0 +1,66 @@
+"""The environment that runs train in, behind Gymnasium's interface."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+from q2bench.background import Background
+from q2bench.clips.store import ClipSet
+from q2bench.config import EnvConfig
+from q2bench.envs.env import Env
+from q2bench.seeds import Stream, derive_seed
+from q2bench.training.episode import Episode
+
+
+class GymEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    """From a seed on, its episodes are in turn the evaluation episodes of the runs that have this seed."""
+
+    def __init__(
+        self,
+        task: str,
+        config: EnvConfig,
+        background: Background,
+        clip_sets: Mapping[str, ClipSet],
+        seed: int | None = None,
+        render_mode: str | None = None,
+    ) -> None:
+        self._resources, self._stack = ExitStack(), config.stack
+        self._env = self._resources.enter_context(Env(task, config, background, clip_sets))
+        self._episode: Episode | None = None
+        super().reset(seed=seed)
+        self._episodes_begun = 0
+        example, from_pixels = Episode(self._env, 0, self._stack).observation, config.observation == "pixels"
+        low, high = (0, 255) if from_pixels else (-np.inf, np.inf)
+        self.observation_space = Box(low, high, example.shape, example.dtype.type)
+        self.action_space = Box(-1, 1, (self._env.action_dim,), np.float32, seed)
+        rate = round(1 / (self._env.seconds_per_step * config.action_repeat)) or 1
+        self.metadata = {"render_modes": ["rgb_array"] * from_pixels, "render_fps": rate}
+        self.render_mode = render_mode
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        number = self._episodes_begun if seed is None else 0
+        self._episode = Episode(
+            self._env, derive_seed(self.np_random_seed, Stream.EVALUATION_EPISODE, number), self._stack
+        )
+        self._episodes_begun = number + 1
+        return self._episode.observation, {}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
+        if not self._episode or self._episode.over:
+            raise gymnasium.error.ResetNeeded("no episode is under way. Call reset() first.")
+        if np.shape(action) != self.action_space.shape or not np.isfinite(action).all():
+            raise ValueError(f"an action is an array of finite numbers with the shape {self.action_space.shape}.")
+        step = self._episode.step(np.clip(action, -1, 1))
+        return self._episode.observation, step.reward, False, step.last, {}
+
+    def render(self) -> Any:
+        """The latest frame, as the agent sees it."""
+        return self._episode.observation[-3:].transpose(1, 2, 0).copy() if self._episode and self.render_mode else None
+
+    def close(self) -> None:
+        self._resources.close()
