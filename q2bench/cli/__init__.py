@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from q2bench.cli import backgrounds, doctor, report, run, saved_agents, status
+from q2bench.cli import backgrounds, doctor, export, rename, report, run, saved_agents, status
+from q2bench.cli.streams import guarded_output
 from q2bench.errors import Exit, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,6 +16,8 @@ app.command()(status.status)
 app.command()(report.report)
 app.command()(saved_agents.evaluate)
 app.command()(saved_agents.embed)
+app.command()(rename.rename)
+app.command()(export.export)
 app.command()(doctor.doctor)
 
 
@@ -34,10 +37,9 @@ def _options(
 
 
 def main() -> None:
-    # A name such as Q² must not end a campaign whose terminal cannot show it.
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        app(prog_name="q2bench")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(Exit.BAD_INPUT)
+    with guarded_output():
+        try:
+            app(prog_name="q2bench")
+        except InputError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(Exit.BAD_INPUT)

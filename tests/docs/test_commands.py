@@ -76,6 +76,14 @@ def test_the_first_commands_on_a_new_machine():
     assert commands_of("docs/troubleshooting.md") == [["doctor"]], "tests/campaign runs just that"
 
 
+def test_from_a_working_name_to_supplementary_material(no_figures):
+    put_grid(methods=("sac", "mico-sa"), suite=Path("results/smoke"))
+    rename, export, report = commands_of("docs/results.md")
+    command(*rename)
+    command(*export)
+    assert "siamese has the highest IQM" in command(*report)
+
+
 def test_reports_on_results_and_on_other_projects_scores():
     put_grid(steps=(0, 100_000, 500_000), suite=Path("results/paper"), **{"train.steps": 500_000})
     write("drqv2/curves/dmc_walker_walk.csv", "frame,episode_reward,seed,agent\n500000,900,1,drqv2\n500000,950,2,drqv2")
@@ -115,7 +123,7 @@ def test_no_page_has_commands_that_are_not_run():
     """By path, since several pages are called README.md. Each test above takes all the commands of its pages."""
     run = ["README.md", "backgrounds/README.md", *(f"docs/studies/{study.name}/README.md" for study in STUDIES)]
     run += [f"docs/{name}.md" for name in ("backgrounds", "clusters", "saved-agents", "reports", "score-files")]
-    run += ["docs/running.md", "docs/troubleshooting.md"]
+    run += ["docs/running.md", "docs/results.md", "docs/troubleshooting.md"]
     run += ["docs/adding-a-method.md", "docs/tutorial.md"]  # By test_own_method.py and test_tutorial.py.
     assert {str(page.relative_to(ROOT)) for page in PAGES if commands_of(page)} == set(run)
 

@@ -44,6 +44,8 @@ OPTIONS_ARE_IN = {
     "report": "reports#Options",
     "prepare-backgrounds": "backgrounds#Making a clip set",
     "evaluate": "saved-agents#evaluate",
+    "rename": "results#rename",
+    "export": "results#export",
     "embed": "saved-agents#embed",
 }
 
