@@ -77,7 +77,7 @@ def measure_page(path: Path) -> None:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(path.as_uri())
         usable = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
-        drawn = page.wait_for_function("document.body.matches('.drawn') && performance.now()").json_value()
+        drawn = page.wait_for_selector("body.drawn").evaluate("() => performance.now()")
     print(f"The page: {path.stat().st_size / 1e6:.1f} MB, usable in {usable / 1e3:.1f} s, drawn in {drawn / 1e3:.1f} s")
 
 

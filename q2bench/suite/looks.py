@@ -58,6 +58,6 @@ def _maths(text: str) -> str:
             MathTextParser("path").parse(text)
             return text
     raise InputError(
-        f"'{text}' cannot be set as maths. Put the maths between dollars, as in Q$^2$ or MICo$_\\beta$, and keep to "
+        f"'{text}' cannot be set as maths. Put the maths between dollars, as in Ours$^2$ or Ours$_\\beta$, and keep to "
         "what Matplotlib's mathtext knows. In a suite, put it in single quotes."
     )
