@@ -76,6 +76,7 @@ quickstart: setup
 benchmark: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python benchmarks/updates.py
+	$(BIN)/python benchmarks/drq_v2.py
 	$(BIN)/python benchmarks/campaigns.py
 	$(BIN)/python benchmarks/frames.py
 	$(BIN)/python benchmarks/whole_run.py

@@ -1,4 +1,4 @@
-"""What the updates are timed against: Q² as the paper prints it, and Stable-Baselines3's SAC."""
+"""What the updates are timed against: Q² as the paper prints it, Stable-Baselines3's SAC, and a plain DrQ-v2."""
 
 import copy
 import math
@@ -17,8 +17,8 @@ def mlp(*widths):
     return nn.Sequential(*layers[:-1])
 
 
-def convolutions(channels):
-    sizes = zip((channels, 32, 32, 32), (2, 2, 2, 1), strict=True)
+def convolutions(channels, strides=(2, 2, 2, 1)):
+    sizes = zip((channels, 32, 32, 32), strides, strict=True)
     layers = [layer for inputs, stride in sizes for layer in (nn.Conv2d(inputs, 32, 3, stride), nn.ReLU())]
     return nn.Sequential(*layers, nn.Flatten())
 
@@ -133,3 +133,59 @@ def stable_baselines_update(transitions, device):
     for observation, action, reward, next_observation in zip(*(x.cpu().numpy() for x in transitions), strict=True):
         sac.replay_buffer.add(observation, next_observation, action, reward, False, [{}])
     return lambda batch_size: sac.train(1, batch_size)
+
+
+class PlainDrQV2(nn.Module):
+    """Its paper's Algorithm 1, with the networks, the bilinear shift and the steps that its authors describe."""
+
+    def __init__(self, channels, actions, n_step=3):
+        super().__init__()
+        self.discount = DISCOUNT**n_step
+
+        def head():
+            return nn.Sequential(nn.Linear(32 * 35 * 35, LATENT), nn.LayerNorm(LATENT), nn.Tanh())
+
+        self.encoder = convolutions(channels, (2, 1, 1, 1))
+        self.actor = nn.Sequential(head(), mlp(LATENT, HIDDEN, HIDDEN, actions), nn.Tanh())
+        self.critic = nn.ModuleList([head(), *(mlp(LATENT + actions, HIDDEN, HIDDEN, 1) for _ in range(2))])
+        self.target = copy.deepcopy(self.critic).requires_grad_(False)
+        self.optimisers = [
+            torch.optim.Adam(each.parameters(), 1e-4) for each in (self.encoder, self.critic, self.actor)
+        ]
+
+    def encode(self, frames, pad=4):
+        n, _, size, _ = frames.shape
+        padded, side = nn.functional.pad(frames.float(), (pad,) * 4, "replicate"), size + 2 * pad
+        centres = (2 * torch.arange(size) + 1) / side - 1
+        grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy"), dim=-1)
+        grid = grid + torch.randint(2 * pad + 1, (n, 1, 1, 2)) * 2 / side
+        return self.encoder(nn.functional.grid_sample(padded, grid, align_corners=False) / 255 - 0.5)
+
+    def least_q(self, critic, features, deviation=0.5):
+        noisy = self.actor(features)
+        noisy = noisy + (deviation * torch.randn_like(noisy)).clamp(-0.3, 0.3)
+        return self.q(critic, features, noisy + (noisy.clamp(-1, 1) - noisy).detach()).amin(0)
+
+    def q(self, critic, features, action):
+        inputs = join(critic[0](features), action)
+        return torch.stack([twin(inputs).squeeze(-1) for twin in critic[1:]])
+
+    def step(self, optimisers, loss):
+        for each in optimisers:
+            each.zero_grad()
+        loss.backward()
+        for each in optimisers:
+            each.step()
+
+    def update(self, *sequence):
+        features = self.encode(sequence[0].observation)
+        with torch.no_grad():
+            target = sum(DISCOUNT**k * step.reward for k, step in enumerate(sequence))
+            target = target + self.discount * self.least_q(self.target, self.encode(sequence[-1].next_observation))
+        self.step(
+            self.optimisers[:2], (self.q(self.critic, features, sequence[0].action) - target).square().mean(1).sum()
+        )
+        self.step(self.optimisers[2:], -self.least_q(self.critic, features.detach()).mean())
+        with torch.no_grad():
+            for theirs, mine in zip(self.critic.parameters(), self.target.parameters(), strict=True):
+                mine.lerp_(theirs, 0.01)

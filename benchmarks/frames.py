@@ -1,4 +1,4 @@
-"""Rendering against `physics.render()` on the paper's tasks, and what a video background adds to a step."""
+"""Rendering against `physics.render()` on the paper's tasks, and what distractors add to a step."""
 
 from contextlib import ExitStack
 from functools import partial
@@ -7,10 +7,11 @@ from statistics import median
 import numpy as np
 from timing import Timings, judge, spread, table
 
-from q2bench.background import Background
+from q2bench.background import CLEAN, Background
 from q2bench.clips.store import ClipSet
 from q2bench.config import EnvConfig
 from q2bench.envs import gl
+from q2bench.presets import PRESETS
 from q2bench.suite.resolve import load_suite
 from q2bench.training import process
 
@@ -43,15 +44,15 @@ def rendering(task):
     return timings, dict(zip(QUALITIES, np.mean(errors, axis=0), strict=True))
 
 
-def video_over_clean(task, quality):
+def over_clean(task, quality, background):
     from q2bench.envs.env import Env
 
     frames = np.random.default_rng(0).integers(256, size=(300, 84, 84, 3), dtype=np.uint8)
     clips = {"video": ClipSet(frames, np.array([0]), np.array([len(frames)]), ["noise"], "")}
     with ExitStack() as stack:
         steps = {}
-        for name in ("clean", "video"):
-            env = stack.enter_context(Env(task, EnvConfig(render=quality), Background(name=name, source=name), clips))
+        for name, each in (("clean", CLEAN), ("video", background)):
+            env = stack.enter_context(Env(task, EnvConfig(render=quality), each, clips))
             env.reset(0)
             steps[name] = partial(env.step, np.zeros(env.action_dim))
         return Timings(steps, TURNS, 2 * CALLS).ratios("video", "clean")
@@ -77,9 +78,11 @@ def main():
         judge(f"{name}, times as fast on its worst task", min(speed_ups[name].values(), key=median), at_least=target)
     for name, target in (("exact", 0), ("fast", 1)):
         judge(f"{name}, pixel error on its worst task", [max(errors[task][name] for task in tasks)], at_most=target)
-    for name in QUALITIES:
-        worst = max((video_over_clean(task, name) for task in tasks), key=median)
-        judge(f"{name}, a step on video over one on clean, on its worst task", worst, at_most=1.15)
+    for source, target in (("video", 1.15), ("dcs-hard-dynamic", 1.25)):
+        background = Background(name=source, **PRESETS.get(source, {}) | {"source": "video"})
+        for name in QUALITIES:
+            worst = max((over_clean(task, name, background) for task in tasks), key=median)
+            judge(f"{name}, a step on {source} over one on clean, on its worst task", worst, at_most=target)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import argparse
 import math
 import multiprocessing
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -32,15 +32,15 @@ EAGER = ", eager"
 HELPED = ", with Q2Bench's allocator setting"
 
 
-def sampler(device):
-    """A function that draws from a replay of random frames."""
+def sampler(device, size=OBSERVATION[-1]):
+    """A function that draws sequences from a replay of random frames."""
     rng = np.random.default_rng(0)
-    frames = rng.integers(256, size=(REPLAY_SIZE + 1, 3, *OBSERVATION[1:]), dtype=np.uint8)
+    frames = rng.integers(256, size=(REPLAY_SIZE + 1, 3, size, size), dtype=np.uint8)
     replay = Replay(REPLAY_SIZE, OBSERVATION[0] // 3, REPLAY_SIZE, frames[0], ACTIONS, device)
     replay.start(frames[0])
     for frame in frames[1:]:
         replay.add(rng.uniform(-1, 1, ACTIONS), rng.uniform(0, 2), frame)
-    return lambda size=BATCH: replay.sample(size, rng, device)
+    return lambda rows=BATCH, steps=1: replay.sample_sequences(rows, steps, rng, device)
 
 
 def specs_by_name():
@@ -49,8 +49,8 @@ def specs_by_name():
     return {spec.key.method: spec for spec in specs}
 
 
-def update_of(learner, sample):
-    return lambda: learner.update(sample())
+def update_of(learner, sample, rows=BATCH, steps=1):
+    return lambda: learner.update(*sample(rows, steps))
 
 
 def baseline(name):
@@ -58,7 +58,7 @@ def baseline(name):
     sample = sampler(device)
     if name == PLAIN:
         return update_of(PlainQ2(OBSERVATION[0], ACTIONS), sample)
-    return partial(stable_baselines_update(sample(REPLAY_SIZE), device), BATCH)
+    return partial(stable_baselines_update(*sample(REPLAY_SIZE), device), BATCH)
 
 
 def serve(name, threads, parent):
@@ -99,15 +99,17 @@ def main():
     options = parser.parse_args()
     process.prepare(process.Machine("cpu", options.threads, NO_RENDERING))
     device = torch.device("cpu")
-    sample = sampler(device)
+    samplers = cache(partial(sampler, device))
     wanted = specs_by_name().keys() if options.methods is None else ("sac", "q2", *options.methods)
     updates, work = {}, {}
     for name, spec in specs_by_name().items():
         if name in wanted:
-            eager, native = (build_agent(spec, OBSERVATION, ACTIONS, device, native=each) for each in (False, True))
-            updates[name], work[name] = update_of(native, sample), gigaflops(update_of(eager, sample))
+            shape = spec.observation_shape
+            eager, native = (build_agent(spec, shape, ACTIONS, device, native=each) for each in (False, True))
+            update = partial(update_of, sample=samplers(shape[-1]), steps=eager.horizon)
+            updates[name], work[name] = update(native), gigaflops(update(eager))
             if name in ("sac", "q2"):
-                updates[name + EAGER], work[name + EAGER] = update_of(eager, sample), work[name]
+                updates[name + EAGER], work[name + EAGER] = update(eager), work[name]
     for name in (PLAIN, SB3):
         updates[name + HELPED] = baseline(name)
         work[name + HELPED] = gigaflops(updates[name + HELPED])

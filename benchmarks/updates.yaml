@@ -14,4 +14,11 @@ methods:
   - deepmdp
   - simsr
   - rap
+  - drq
+  - drq-v2
+  - rad
+  - curl
+  - sac-ae
+  - svea
+  - spr
 seeds: 1

@@ -13,6 +13,8 @@ from q2bench.section import Section, changed_values
 
 BUILT_IN_BACKGROUNDS = ("clean", "noise", "shapes")
 """Any other source is a clip set."""
+DCS_CLIPS = "davis"
+"""The clip set of the Distracting Control Suite's presets, unless another is named."""
 _IN_EVERY_RECORD = {"source": "", "grayscale": True, "floor": "auto", "dims": 32, "std": 1.0}
 """`run.h5` has these for every background, whether or not its source takes them."""
 

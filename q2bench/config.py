@@ -1,7 +1,8 @@
 """What a run is: its settings, with Appendix C's general values as defaults, and its identity."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -12,6 +13,14 @@ from q2bench.tasks import EPISODE_STEPS, TASKS, Task
 
 # The four convolutions leave nothing of a smaller image.
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 31, 512
+STRIDES, CONV_FILTERS = (2, 2, 2, 1), 32
+MAX_HORIZON = 50
+"""The most consecutive steps in a batch."""
+
+
+def conv_sides(size: int, strides: Sequence[int]) -> list[int]:
+    """The side of each 3 × 3 convolution's output."""
+    return list(accumulate(strides, lambda side, stride: (side - 3) // stride + 1, initial=size))[1:]
 
 
 class EnvConfig(Section):
@@ -21,6 +30,12 @@ class EnvConfig(Section):
     action_repeat: int = Field(2, ge=1, le=EPISODE_STEPS)
     render: Literal["exact", "fast", "draft"] = "exact"
     camera: NonNegativeInt = 0
+    crop_margin: int = Field(0, ge=0, le=MAX_IMAGE_SIZE)
+
+    @property
+    def frame_size(self) -> int:
+        """As it is drawn and stored. The encoder takes a crop of `image_size`."""
+        return self.image_size + self.crop_margin
 
     @property
     def stack(self) -> int:
@@ -33,16 +48,24 @@ class AgentConfig(Section):
     hidden_dim: int = Field(1024, ge=1, le=16_384)
     latent_dim: int = Field(50, ge=2, le=16_384)
     latent_tanh: bool = True
+    strides: Annotated[tuple[Annotated[int, Field(ge=1, le=4)], ...], AsList, Field(min_length=1, max_length=16)] = (
+        STRIDES
+    )
     lr: PositiveFloat = 3e-4
     tau: float = Field(0.005, gt=0, le=1)
+    encoder_tau: float | None = Field(None, gt=0, le=1)
+    n_step: int = Field(1, ge=1, le=MAX_HORIZON)
     discount: float = Field(0.99, ge=0, lt=1)
     initial_temperature: PositiveFloat = 0.1
     temperature_lr: PositiveFloat = 1e-4
+    temperature_beta1: float = Field(0.5, ge=0, lt=1)
+    update_interval: int = Field(1, ge=1, le=1000)
     actor_interval: PositiveInt = 1
     target_interval: PositiveInt = 1
     random_shift: int = Field(0, ge=0, le=MIN_IMAGE_SIZE - 1)
     center_pixels: bool = False
     joint_loss: bool = False
+    isolated: bool = False
     tf32: bool = False
     bf16: bool = False
 
@@ -171,7 +194,7 @@ class RunSpec:
     def observation_shape(self) -> tuple[int, ...]:
         env = self.settings.env
         if env.observation == "pixels":
-            return 3 * env.stack, env.image_size, env.image_size
+            return 3 * env.stack, env.frame_size, env.frame_size
         return (self.task.state_dim + self.background.extra_state_dims,)
 
     @property

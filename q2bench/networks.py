@@ -1,6 +1,7 @@
 """The encoder and the building blocks of every head."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
@@ -8,11 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-CONV_FILTERS = 32
-CONV_STRIDES = (2, 2, 2, 1)
+from q2bench.config import CONV_FILTERS, STRIDES, conv_sides
 
 
-def orthogonal(layer: nn.Linear | nn.Conv2d, gain: float = 1.0) -> nn.Module:
+def orthogonal(layer: nn.Linear | nn.Conv2d | nn.ConvTranspose2d, gain: float = 1.0) -> nn.Module:
     nn.init.orthogonal_(layer.weight, gain)
     if layer.bias is not None:
         nn.init.zeros_(layer.bias)
@@ -40,27 +40,48 @@ class MLP(nn.Sequential):
 
 
 class PixelTrunk(nn.Module):
-    """uint8 frame stacks [N, C, H, W] to convolutional features."""
+    """Frame stacks [N, C, H, W], with pixels from 0 to 255, to convolutional features."""
 
-    def __init__(self, channels: int, size: int, center: bool, bf16: bool) -> None:
+    def __init__(self, channels: int, size: int, center: bool, bf16: bool, strides: Sequence[int] = STRIDES) -> None:
         super().__init__()
-        self.center, self.bf16 = center, bf16
+        self.size, self.center, self.bf16, self.strides = size, center, bf16, tuple(strides)
         self.convolutions = nn.Sequential()
-        for stride in CONV_STRIDES:
+        for stride in strides:
             convolution = nn.Conv2d(channels, CONV_FILTERS, kernel_size=3, stride=stride)
             self.convolutions.extend([orthogonal(convolution, nn.init.calculate_gain("relu")), nn.ReLU(inplace=True)])
-            channels, size = CONV_FILTERS, (size - 3) // stride + 1
+            channels = CONV_FILTERS
         self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.width = channels * size * size
+        self.width = channels * conv_sides(size, strides)[-1] ** 2
+
+    def middle_of(self, frames: Tensor) -> Tensor:
+        """Frames that have a margin for cropping, without it."""
+        first = (frames.shape[-1] - self.size) // 2
+        return (
+            frames[..., first : first + self.size, first : first + self.size]
+            if frames.shape[-1] > self.size
+            else frames
+        )
 
     def forward(self, frames: Tensor) -> Tensor:
         dtype = next(self.parameters()).dtype
         # Channels last. Stacking the planes is twice as quick as a copy into that format.
-        pixels = torch.stack(frames.unbind(-3), dim=-1).movedim(-1, -3).to(dtype).div_(255)
+        pixels = torch.stack(self.middle_of(frames).unbind(-3), dim=-1).movedim(-1, -3).to(dtype).div_(255)
         # A cached cast would go stale inside a CUDA graph.
         with torch.autocast(frames.device.type, torch.bfloat16, cache_enabled=False) if self.bf16 else nullcontext():
             features = self.convolutions(pixels.sub_(0.5) if self.center else pixels)
         return features.flatten(1).to(dtype)
+
+
+def mirrored_decoder(latent_dim: int, shape: Sequence[int], strides: Sequence[int]) -> nn.Module:
+    """From a latent to an image of `shape`, by the pixel trunk's layers transposed and in reverse."""
+    sides = [shape[-1], *conv_sides(shape[-1], strides)]
+    layers = [linear(latent_dim, CONV_FILTERS * sides[-1] ** 2), nn.Unflatten(1, (CONV_FILTERS, sides[-1], sides[-1]))]
+    for depth, stride in reversed(list(enumerate(strides))):
+        # What the stride left out on the way in.
+        padding = (sides[depth] - 3) % stride
+        layer = nn.ConvTranspose2d(CONV_FILTERS, CONV_FILTERS if depth else shape[0], 3, stride, output_padding=padding)
+        layers += [nn.ReLU(), orthogonal(layer, nn.init.calculate_gain("relu"))]
+    return nn.Sequential(*layers)
 
 
 class StateTrunk(nn.Module):
@@ -88,11 +109,13 @@ class Encoder(nn.Module):
 
 
 class Target(nn.Module):
-    """A frozen copy that trails `online`. The agent moves it by τ after every `every`-th update."""
+    """A frozen copy that trails `online`. The agent moves it after every `every`-th update, by `tau` or its own τ."""
 
-    def __init__(self, online: nn.Module, every: int = 1) -> None:
+    def __init__(self, online: nn.Module, every: int = 1, tau: float | None = None) -> None:
         super().__init__()
-        self.every = every
+        if tau is not None and not 0 < tau <= 1:
+            raise ValueError(f"a Target's tau must be above 0 and at most 1, not {tau}")
+        self.every, self.tau = every, tau
         self.copy = copy.deepcopy(online).requires_grad_(False)
         self._online = (online,)  # In a tuple, so that torch does not count its parameters as this module's.
 
@@ -102,6 +125,6 @@ class Target(nn.Module):
     @torch.no_grad()
     def follow(self, tau: float) -> None:
         (online,) = self._online
-        torch._foreach_lerp_([*self.copy.parameters()], [*online.parameters()], tau)
+        torch._foreach_lerp_([*self.copy.parameters()], [*online.parameters()], self.tau or tau)
         for mine, theirs in zip(self.copy.buffers(), online.buffers(), strict=True):
             mine.copy_(theirs)

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from textwrap import dedent
 
@@ -19,6 +20,7 @@ from q2bench.agent.build import build_agent
 from q2bench.clips.store import ClipSet
 from q2bench.envs.gl import Backend
 from q2bench.methods.batch import Transitions
+from q2bench.methods.registry import BUILT_INS
 from q2bench.results import RECORD, Record, read_record
 from q2bench.suite.resolve import load_suite
 from q2bench.tasks import Task
@@ -87,11 +89,23 @@ def shorten_episodes(monkeypatch, steps):
     monkeypatch.setattr(Task, "episode_steps", steps)
 
 
-def make_agent(method="sac", settings=None, observation_shape=(5,), action_dim=2, seed=0, **path):
-    """A small float64 agent."""
-    small = {} if method in ("sac", "mico") or ":" in method else {"params.hidden_dim": 12}
+def make_agent(method="sac", settings=None, observation_shape=None, action_dim=2, seed=0, **path):
+    """A small float64 agent. Unless a shape is given it sees states, if its method can."""
+    built_in = BUILT_INS.get(method, BUILT_INS["sac"])
+    shape = observation_shape or ((3, 33, 33) if built_in.needs_pixels else (5,))
+    small = {"params.hidden_dim": 12} if "hidden_dim" in built_in.params.model_fields else {}
+    small |= {"env.crop_margin": 2} if "env.crop_margin" in built_in.defaults else {}
+    small |= {"env.observation": "state"} if len(shape) == 1 else {}
     spec = make_spec(method, {"env.action_repeat": 2, **small, **(settings or {})}, seed=seed)
-    return build_agent(spec, observation_shape, action_dim, CPU, **path).double()
+    agent = build_agent(spec, shape, action_dim, CPU, **path).double()
+    agent.observation_shape = shape
+    return agent
+
+
+def sequence_for(agent, seed=0):
+    """As many consecutive steps as an update of this agent, from `make_agent`, takes."""
+    steps = [make_transitions(agent.observation_shape, seed=seed + 100 * k) for k in range(agent.horizon)]
+    return [steps[0], *(b._replace(observation=a.next_observation) for a, b in pairwise(steps))]
 
 
 def scramble(agent, seed=0):

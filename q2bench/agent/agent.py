@@ -1,5 +1,6 @@
 """The agent: a backbone and a method, with every optimiser and the routing of every gradient."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,13 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from q2bench.agent.augment import random_shift
+from q2bench.agent.inputs import Inputs
 from q2bench.agent.transfer import upload
-from q2bench.backbones.base import Backbone
+from q2bench.backbones.base import Backbone, default_latent_map
 from q2bench.config import AgentConfig
 from q2bench.methods.base import Method, Objective
-from q2bench.methods.batch import Batch, Transitions
-from q2bench.networks import Target
+from q2bench.methods.batch import Batch, Tools, Transitions
+from q2bench.methods.params import horizon
+from q2bench.networks import Encoder, Target
 
 Gradients = dict[nn.Parameter, Tensor]
 Scalars = dict[str, Tensor]
@@ -44,6 +46,15 @@ def parameters_of(parts: Iterable[nn.Module | nn.Parameter]) -> list[nn.Paramete
     return [p for p in dict.fromkeys(found) if p.requires_grad]
 
 
+class Isolated(nn.Module):
+    """A second encoder, which the method's losses alone train and the agent never acts by."""
+
+    def __init__(self, encoder: Encoder, config: AgentConfig) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.encoder_target = Target(encoder, config.target_interval, config.encoder_tau)
+
+
 class Agent(nn.Module):
     """The backbone draws from `generator` and the method from torch's global stream.
 
@@ -57,14 +68,23 @@ class Agent(nn.Module):
         self.config = config
         self.generator = generator
         self.updates = 0
+        self.steps = 0
+        """The agent steps taken so far, for the backbone's schedule. Whoever trains it keeps this up to date."""
+        self.horizon = horizon(method.params, config.n_step)
+        self._inputs = Inputs(config, method.setup.observation_shape[-1], self.horizon)
         self.weight: float = getattr(method.params, "weight", 1.0)
 
         self.objectives = backbone.objectives()
         self._of_backbone = {objective.name for objective in self.objectives}
-        self.objectives += method.objectives()
+        self.objectives += (own := method.objectives())
+        self.isolated: Isolated | None = None
+        if config.isolated and any(objective.shapes_encoder for objective in own):
+            self.isolate()
+        self.to(next(backbone.parameters()).device)
         self.targets = [module for module in self.modules() if isinstance(module, Target)]
         self.trained_by = {objective.name: parameters_of(objective.trains) for objective in self.objectives}
         self.encoder_parameters = parameters_of([backbone.encoder])
+        self.method_encoder_parameters = parameters_of([self.method_encoder])
 
         def adam(parameters: list[nn.Parameter], lr: float | None = None, **options: Any) -> torch.optim.Adam:
             return torch.optim.Adam(parameters, config.lr if lr is None else lr, fused=True, **options)
@@ -78,7 +98,19 @@ class Agent(nn.Module):
         }
         self.optimisers["encoder by critic"] = adam(self.encoder_parameters)
         # Adam would divide a scaled loss out again, so `weight` scales the step.
-        self.optimisers["encoder by method"] = adam(self.encoder_parameters, config.lr * self.weight)
+        self.optimisers["encoder by method"] = adam(self.method_encoder_parameters, config.lr * self.weight)
+
+    def isolate(self) -> None:
+        """Give the method an encoder of its own, which starts as the backbone's does."""
+        config, shared = self.config, self.backbone.encoder
+        trunk, to_latent = copy.deepcopy((shared.trunk, next(shared.projection.children())))
+        encoder = Encoder(trunk, nn.Sequential(to_latent, self.method.latent_map(default_latent_map(config))))
+        self.isolated = Isolated(encoder, config)
+
+    @property
+    def method_encoder(self) -> Encoder:
+        """The one that the method shapes."""
+        return (self.isolated or self.backbone).encoder
 
     @property
     def device(self) -> torch.device:
@@ -94,10 +126,10 @@ class Agent(nn.Module):
     def policy(self, observations: Tensor, noise: Tensor | None = None) -> Tensor:
         return self.backbone.action(self.backbone.actor(self.backbone.encoder.trunk(observations)), noise)
 
-    def update(self, transitions: Transitions) -> Scalars:
-        """Returns scalars that stay on the device, and are valid until the next update."""
+    def update(self, *sequence: Transitions) -> Scalars:
+        """From `horizon` consecutive steps. Returns scalars that stay on the device, valid until the next update."""
         self.updates += 1
-        return self.learn(self.due(self.updates), *self.draw(transitions))
+        return self.learn(self.due(self.updates), *self.draw(*sequence))
 
     def due(self, update: int) -> Due:
         return Due(
@@ -105,14 +137,11 @@ class Agent(nn.Module):
             targets=tuple(target for target in self.targets if update % target.every == 0),
         )
 
-    def draw(self, transitions: Transitions) -> tuple[Tensor, ...]:
-        """An update's inputs: the transitions, shifted if that is on, and the backbone's noise at o and at o′."""
-        observation, action, reward, next_observation = transitions
-        if pad := self.config.random_shift:
-            observation, next_observation = (
-                random_shift(o, pad, self.generator) for o in (observation, next_observation)
-            )
-        return observation, action, reward, next_observation, self._noise(len(action)), self._noise(len(action))
+    def draw(self, *sequence: Transitions) -> tuple[Tensor, ...]:
+        """An update's inputs: the steps, their augmented views, and the backbone's noise."""
+        steps, rows = self._inputs.flatten(sequence, self.generator), len(sequence[0].action)
+        noise, next_noise = self._noise(rows), self._noise(rows)
+        return *steps, noise, next_noise, noise.new_full((), self.backbone.noise_scale(self.steps))
 
     def learn(self, due: Due, *inputs: Tensor) -> Scalars:
         """Take every due gradient at the present parameters, then step."""
@@ -143,16 +172,22 @@ class Agent(nn.Module):
         return steps, self._diagnostics(outcomes)
 
     def batch(self, *inputs: Tensor) -> Batch:
-        *transitions, noise, next_noise = inputs
-        return Batch(Transitions(*transitions), self.backbone, (noise, next_noise))
+        backbone, config = self.backbone, self.config
+        networks = backbone.encoder, backbone.encoder_target, backbone.actor, backbone.action
+        return Batch(
+            self._inputs.unflatten(inputs), Tools(*networks, self._inputs.augment, config.n_step, config.discount)
+        )
 
     def differentiate(self, batch: Batch, objectives: list[Objective]) -> dict[str, Differentiated]:
         """Each objective's loss and gradients, from one encoding of the batch."""
         outcomes = {}
+        isolated = self.isolated and batch.through(self.isolated.encoder, self.isolated.encoder_target)
         for objective in objectives:
+            of_method = objective.name not in self._of_backbone
             own = self.trained_by[objective.name]
-            shaped = self.encoder_parameters if objective.shapes_encoder else []
-            loss, logged = objective.loss(batch)
+            encoder = self.method_encoder_parameters if of_method else self.encoder_parameters
+            shaped = encoder if objective.shapes_encoder else []
+            loss, logged = objective.loss(isolated if of_method and isolated else batch)
             found = torch.autograd.grad(loss, own + shaped, retain_graph=True, allow_unused=True)
             gradients = {p: gradient for p, gradient in zip(own + shaped, found, strict=True) if gradient is not None}
             outcomes[objective.name] = Differentiated(
@@ -189,7 +224,8 @@ class Agent(nn.Module):
 
     def _noise(self, rows: int) -> Tensor:
         shape, like = (rows, self.method.setup.action_dim), self.encoder_parameters[0]
-        return torch.randn(shape, generator=self.generator, dtype=like.dtype, device=like.device)
+        noise = torch.randn(shape, generator=self.generator, dtype=like.dtype, device=like.device)
+        return noise.mul_(self.backbone.noise_scale(self.steps))
 
     def _diagnostics(self, outcomes: dict[str, Differentiated]) -> Scalars:
         logged: Scalars = {}

@@ -11,7 +11,7 @@ from q2bench.backbones import registry as backbones
 from q2bench.config import RunSpec
 from q2bench.files import written_aside
 from q2bench.methods import registry
-from q2bench.methods.base import Setup
+from q2bench.methods.base import Method, Setup
 from q2bench.seeds import Stream, derive_seed
 
 AGENT_FORMAT_VERSION = 1
@@ -30,16 +30,16 @@ def build_agent(
     `graphs` asks for a GPU's compiled path, and `native` for a CPU's.
     """
     config, seed = spec.settings.agent, spec.key.seed
-    setup = Setup(observation_shape, action_dim, config.latent_dim, config.discount, spec.reward_span)
+    shape = (observation_shape[0], *(side - spec.settings.env.crop_margin for side in observation_shape[1:]))
+    setup = Setup(shape, action_dim, config.latent_dim, config.discount, spec.reward_span, config.strides)
     method_class = registry.load(spec.code)
 
     torch.manual_seed(derive_seed(seed, Stream.METHOD_WEIGHTS))
     method = method_class(method_class.Params.model_validate(spec.params), setup)
     torch.manual_seed(derive_seed(seed, Stream.BACKBONE_WEIGHTS))
     backbone_class = backbones.BUILT_INS[config.backbone]
-    backbone = backbone_class(
-        config, backbone_class.Settings.model_validate(spec.backbone.settings), setup, method.latent_map
-    )
+    settings = backbone_class.Settings.model_validate(spec.backbone.settings)
+    backbone = backbone_class(config, settings, Method(method.params, setup) if config.isolated else method)
 
     torch.manual_seed(derive_seed(seed, Stream.METHOD))
     generator = torch.Generator(device).manual_seed(derive_seed(seed, Stream.BACKBONE))

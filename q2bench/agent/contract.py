@@ -3,6 +3,8 @@
 import inspect
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +15,9 @@ from q2bench.agent.build import build_agent
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
 from q2bench.methods import registry
-from q2bench.methods.base import Objective
+from q2bench.methods.base import Method, Objective
 from q2bench.methods.batch import Transitions
+from q2bench.networks import Target
 
 BATCH_SIZE = 7  # Unlike any layer's width, so that a sum over the wrong axis does not pass by luck.
 _NAME = re.compile(r"\w[\w.-]*")
@@ -27,11 +30,15 @@ def check_contract(spec: RunSpec, frame: np.ndarray, action_dim: int) -> None:
     observation = np.concatenate([frame] * spec.settings.env.stack)
     try:
         agent = build_agent(spec, observation.shape, action_dim, torch.device("cpu"))
-        transitions = _random_transitions(torch.from_numpy(observation), action_dim)
-        _check_objectives(agent, transitions)
-        _check_nothing_is_left_untrained(agent, f"{file}: {method_class.__name__}")
+        sequence = [_random_transitions(torch.from_numpy(observation), action_dim) for _ in range(agent.horizon)]
+        owner = f"{file}: {method_class.__name__}"
+        if spec.settings.agent.isolated and method_class.shaped_critic_loss is not Method.shaped_critic_loss:
+            raise InputError(f"{owner} shapes the critic's loss, so it cannot be isolated. Turn agent.isolated off.")
+        with _refusing_late_networks(agent, owner):
+            _check_objectives(agent, sequence)
+        _check_nothing_is_left_untrained(agent, owner)
         agent.objectives = [replace(objective, every=1) for objective in agent.objectives]
-        agent.update(transitions)
+        agent.update(*sequence)
         _check_it_can_be_saved(agent)
     except InputError:
         raise
@@ -45,7 +52,29 @@ def _random_transitions(observation: torch.Tensor, action_dim: int) -> Transitio
     return Transitions(now, torch.rand(BATCH_SIZE, action_dim) * 2 - 1, torch.rand(BATCH_SIZE), then)
 
 
-def _check_objectives(agent: Agent, transitions: Transitions) -> None:
+@contextmanager
+def _refusing_late_networks(agent: Agent, owner: str) -> Iterator[None]:
+    """No optimiser would know of one, no target would move, and a checkpoint that holds it would not load."""
+    method, remedy = agent.method, "Make it in __init__, and keep it as an attribute"
+    held = {*agent.modules(), *agent.parameters()}
+    saved = set(method.state_dict())
+
+    def refuse_late_attributes() -> None:
+        late = [name for name, part in (*method.named_modules(), *method.named_parameters()) if part not in held]
+        for name in late + [name for name in method.state_dict() if name not in saved]:
+            raise InputError(f"{owner}.{name} is made after __init__, so it would never move or resume. {remedy}.")
+
+    def refuse_stray_target(module: torch.nn.Module, _: object) -> None:
+        if isinstance(module, Target) and module not in held:
+            refuse_late_attributes()
+            raise InputError(f"{owner} uses a Target that it does not hold, so it would never move. {remedy}.")
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(refuse_stray_target):
+        yield
+    refuse_late_attributes()
+
+
+def _check_objectives(agent: Agent, sequence: list[Transitions]) -> None:
     taken_names: set[str] = set()
     for objective in agent.objectives:
         if not _NAME.fullmatch(objective.name) or objective.name in taken_names:
@@ -62,11 +91,11 @@ def _check_objectives(agent: Agent, transitions: Transitions) -> None:
             raise _fault(objective, "trains a network that the method does not hold. Keep it as an attribute")
     logged_names = set(_LOGGED_BY_THE_RUN)
     for objective in agent.objectives:
-        _check_loss(agent, objective, transitions, logged_names)
+        _check_loss(agent, objective, sequence, logged_names)
 
 
-def _check_loss(agent: Agent, objective: Objective, transitions: Transitions, logged_names: set[str]) -> None:
-    batch = agent.batch(*agent.draw(transitions))
+def _check_loss(agent: Agent, objective: Objective, sequence: list[Transitions], logged_names: set[str]) -> None:
+    batch = agent.batch(*agent.draw(*sequence))
     result = objective.loss(batch)
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise _fault(objective, "must return a loss and a dict of scalars to log: `return loss, {}`")

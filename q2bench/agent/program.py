@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -30,7 +31,9 @@ class Program:
 
     def __init__(self, function: Callable[..., Tensor], state: Sequence[Tensor], inputs: Sequence[Tensor]) -> None:
         graph = _trace(function, state, [tensor.contiguous() for tensor in inputs])
-        self._state = [tensor.detach() for tensor in _keep_used(graph, state)]
+        used = _drop_unused_arguments(graph)
+        self._state = [tensor.detach() for tensor in compress(state, used)]
+        self._used_inputs = used[len(state) :]
         self._draws = _hoist_random_draws(graph)
         graph.recompile()
         with torch.random.fork_rng([]):
@@ -42,7 +45,8 @@ class Program:
         return self._run(self._arguments(inputs))[0]
 
     def _arguments(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        return [*self._state, *(tensor.contiguous() for tensor in inputs), *(draw() for draw in self._draws)]
+        used = compress(inputs, self._used_inputs)
+        return [*self._state, *(tensor.contiguous() for tensor in used), *(draw() for draw in self._draws)]
 
 
 def _trace(function: Callable[..., Tensor], state: Sequence[Tensor], inputs: Sequence[Tensor]) -> fx.GraphModule:
@@ -55,12 +59,12 @@ def _trace(function: Callable[..., Tensor], state: Sequence[Tensor], inputs: Seq
     return graph
 
 
-def _keep_used(graph: fx.GraphModule, state: Sequence[Tensor]) -> list[Tensor]:
-    used = []
-    for placeholder, tensor in zip(graph.graph.find_nodes(op="placeholder"), state, strict=False):
-        if placeholder.users:
-            used.append(tensor)
-        else:
+def _drop_unused_arguments(graph: fx.GraphModule) -> list[bool]:
+    """Returns which were used."""
+    placeholders = list(graph.graph.find_nodes(op="placeholder"))
+    used = [bool(each.users) for each in placeholders]
+    for placeholder in placeholders:
+        if not placeholder.users:
             graph.graph.erase_node(placeholder)
     return used
 

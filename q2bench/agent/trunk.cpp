@@ -1,4 +1,4 @@
-// The pixel trunk's four convolutions, forward and backward. It is compiled for one REAL, CHANNELS and SIZE.
+// The pixel trunk's convolutions, forward and backward. It is compiled for one REAL, CHANNELS, SIZE and STRIDE_LIST.
 //
 // A library takes a whole batch through one layer at a time, so every activation travels to main memory and back.
 // Here one image goes through all the layers while it is in the core's cache.
@@ -15,8 +15,8 @@
 namespace {
 
 using Real = REAL;
-constexpr int FILTERS = 32, LAYERS = 4;
-constexpr int STRIDES[LAYERS] = {2, 2, 2, 1};
+constexpr int STRIDES[] = {STRIDE_LIST};
+constexpr int FILTERS = 32, LAYERS = std::size(STRIDES);
 
 // A tile of TILE_ROWS × 2 vectors fills the registers, but for those that hold the operands.
 #if defined(__AVX512F__)
@@ -68,7 +68,8 @@ constexpr int input_side(int layer) { return layer ? (input_side(layer - 1) - 3)
 constexpr int output_size(int layer) { return input_side(layer + 1) * input_side(layer + 1) * FILTERS; }
 constexpr int weight_count(int layer) { return (9 * (layer ? FILTERS : CHANNELS) + 1) * FILTERS; }
 constexpr int IMAGE = CHANNELS * SIZE * SIZE, FEATURES = output_size(LAYERS - 1);
-constexpr int ACTIVATIONS = output_size(0) + output_size(1) + output_size(2) + FEATURES;
+constexpr int outputs_from(int layer) { return layer < LAYERS ? output_size(layer) + outputs_from(layer + 1) : 0; }
+constexpr int ACTIVATIONS = outputs_from(0);
 constexpr int WEIGHTS = weight_count(0) + (LAYERS - 1) * weight_count(1);
 
 template <int L>

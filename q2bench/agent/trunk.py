@@ -13,8 +13,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from q2bench.config import CONV_FILTERS, conv_sides
 from q2bench.files import cache_folder, written_aside
-from q2bench.networks import CONV_FILTERS, CONV_STRIDES, PixelTrunk
+from q2bench.networks import PixelTrunk
 from q2bench.processor import compiler, processor
 
 SOURCE = Path(__file__).with_suffix(".cpp")
@@ -42,12 +43,15 @@ def features(trunk: PixelTrunk, frames: Tensor) -> Tensor:
     layers = [layer for layer in trunk.convolutions if isinstance(layer, nn.Conv2d)]
     parts: list[Any] = [part for layer in layers for part in (layer.weight.permute(2, 3, 1, 0).flatten(), layer.bias)]
     weights = torch.cat(parts)
-    found, _ = _forward(frames, 0.5 if trunk.center else 0.0, weights, weights.requires_grad)
+    found, _ = _forward(
+        trunk.middle_of(frames), list(trunk.strides), 0.5 if trunk.center else 0.0, weights, weights.requires_grad
+    )
     return found.transpose(1, 2).flatten(1)
 
 
-def library_file(channels: int, size: int, dtype: torch.dtype) -> Path:
+def library_file(channels: int, size: int, strides: tuple[int, ...], dtype: torch.dtype) -> Path:
     flags = [*FLAGS, f"-DCHANNELS={channels}", f"-DSIZE={size}", f"-DREAL={REALS[dtype]}"]
+    flags.append(f"-DSTRIDE_LIST={','.join(map(str, strides))}")
     digest = hashlib.sha256(repr((SOURCE.read_bytes(), flags, processor())).encode()).hexdigest()[:32]
     if not (file := cache_folder() / "programs" / f"{digest}.so").exists():
         with written_aside(file) as draft:
@@ -56,55 +60,65 @@ def library_file(channels: int, size: int, dtype: torch.dtype) -> Path:
 
 
 @cache
-def _library(channels: int, size: int, dtype: torch.dtype) -> ctypes.CDLL:
-    return ctypes.CDLL(str(library_file(channels, size, dtype)))
+def _library(channels: int, size: int, strides: tuple[int, ...], dtype: torch.dtype) -> ctypes.CDLL:
+    return ctypes.CDLL(str(library_file(channels, size, strides, dtype)))
 
 
-def _call(name: str, frames: Tensor, shift: float, weights: Tensor, *more: Tensor | None) -> None:
+def _call(name: str, frames: Tensor, strides: list[int], shift: float, weights: Tensor, *more: Tensor | None) -> None:
     frames = frames if frames[0].is_contiguous() else frames.contiguous()
     images, channels, size, _ = frames.shape
-    getattr(_library(channels, size, weights.dtype), name)(
+    getattr(_library(channels, size, tuple(strides), weights.dtype), name)(
         *(torch.get_num_threads(), c_long(images), c_void_p(frames.data_ptr()), c_long(frames.stride(0))),
         *(c_double(shift), *(c_void_p(None if each is None else each.data_ptr()) for each in (weights, *more))),
     )
 
 
-def _empty_outputs(frames: Tensor, shift: float, weights: Tensor, keep: bool) -> tuple[Tensor, Tensor]:
-    images, side, areas = frames.shape[0], frames.shape[2], []
-    for stride in CONV_STRIDES:
-        side = (side - 3) // stride + 1
-        areas.append(side * side)
-    last, every = (weights.new_empty(images, area, CONV_FILTERS) for area in (areas[-1], keep * sum(areas)))
+def _empty_outputs(
+    frames: Tensor, strides: list[int], shift: float, weights: Tensor, keep: bool
+) -> tuple[Tensor, Tensor]:
+    areas = [side**2 for side in conv_sides(frames.shape[2], strides)]
+    last, every = (weights.new_empty(len(frames), area, CONV_FILTERS) for area in (areas[-1], keep * sum(areas)))
     return last, every
 
 
 @torch.library.custom_op("q2bench::trunk", mutates_args=())
-def _forward(frames: Tensor, shift: float, weights: Tensor, keep: bool) -> tuple[Tensor, Tensor]:
+def _forward(frames: Tensor, strides: list[int], shift: float, weights: Tensor, keep: bool) -> tuple[Tensor, Tensor]:
     """The last layer's output and, if `keep`, every layer's."""
-    found, activations = _empty_outputs(frames, shift, weights, keep)
-    _call("forward", frames, shift, weights.contiguous(), found, activations if keep else None)
+    found, activations = _empty_outputs(frames, strides, shift, weights, keep)
+    _call("forward", frames, strides, shift, weights.contiguous(), found, activations if keep else None)
     return found, activations
 
 
 @torch.library.custom_op("q2bench::trunk_backward", mutates_args=())
-def _backward(frames: Tensor, shift: float, weights: Tensor, activations: Tensor, gradient: Tensor) -> Tensor:
+def _backward(
+    frames: Tensor, strides: list[int], shift: float, weights: Tensor, activations: Tensor, gradient: Tensor
+) -> Tensor:
     by_thread = weights.new_zeros(torch.get_num_threads(), len(weights))
-    _call("backward", frames, shift, weights.contiguous(), activations.contiguous(), gradient.contiguous(), by_thread)
+    _call(
+        "backward",
+        frames,
+        strides,
+        shift,
+        weights.contiguous(),
+        activations.contiguous(),
+        gradient.contiguous(),
+        by_thread,
+    )
     return by_thread.sum(0)
 
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    frames, ctx.shift, weights, _ = inputs
+    frames, ctx.strides, ctx.shift, weights, _ = inputs
     ctx.save_for_backward(frames, weights, output[1])
     ctx.mark_non_differentiable(output[1])
     ctx.set_materialize_grads(False)
 
 
-def _differentiate(ctx: Any, gradient: Tensor, _: None) -> tuple[None, None, Tensor, None]:
+def _differentiate(ctx: Any, gradient: Tensor, _: None) -> tuple[None, None, None, Tensor, None]:
     frames, weights, activations = ctx.saved_tensors
-    return None, None, _backward(frames, ctx.shift, weights, activations, gradient), None
+    return None, None, None, _backward(frames, ctx.strides, ctx.shift, weights, activations, gradient), None
 
 
 _forward.register_fake(_empty_outputs)
-_backward.register_fake(lambda frames, shift, weights, activations, gradient: torch.empty_like(weights))
+_backward.register_fake(lambda frames, strides, shift, weights, activations, gradient: torch.empty_like(weights))
 _forward.register_autograd(_differentiate, setup_context=_remember)

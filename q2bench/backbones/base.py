@@ -1,14 +1,13 @@
 """The contract between a backbone and the agent that holds it, and the networks that all backbones share."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from q2bench.config import AgentConfig
-from q2bench.methods.base import Loss, Objective, Setup
-from q2bench.methods.batch import Batch
+from q2bench.methods.base import Loss, Method, Objective
+from q2bench.methods.batch import Batch, View
+from q2bench.methods.critic import Critic
 from q2bench.networks import MLP, Encoder, PixelTrunk, StateTrunk, Target, linear
 from q2bench.section import Section
 
@@ -40,9 +39,9 @@ class TwinCritic(nn.Module):
 
 
 class Backbone(nn.Module):
-    """An encoder, an actor and twin critics. A subclass says how it acts, what o′ is worth and how its actor learns.
+    """An encoder, an actor and twin critics. A subclass says how it acts, what o′ is worth, and how its actor learns.
 
-    The agent owns the optimisers and moves the targets. All noise comes from it, as a standard normal [N, actions].
+    The agent owns the optimisers and moves the targets. All noise comes from it, as [N, actions] Gaussian values.
     """
 
     revision: ClassVar[int] = 1
@@ -50,23 +49,22 @@ class Backbone(nn.Module):
     Settings: ClassVar[type[Section]] = Section
     """Its own, which a suite gives under `backbone`. They arrive as `self.settings`."""
 
-    def __init__(
-        self, config: AgentConfig, settings: Any, setup: Setup, latent_map: Callable[[nn.Module], nn.Module]
-    ) -> None:
+    def __init__(self, config: AgentConfig, settings: Any, method: Method) -> None:
         super().__init__()
-        self.config, self.settings, self.setup = config, settings, setup
-        channels, *image = setup.observation_shape
+        self.config, self.settings, self.setup = config, settings, method.setup
+        self._shaped_critic_loss = method.shaped_critic_loss
+        channels, *image = self.setup.observation_shape
         trunk = (
-            PixelTrunk(channels, image[0], config.center_pixels, config.bf16)
+            PixelTrunk(channels, image[0], config.center_pixels, config.bf16, config.strides)
             if image
             else StateTrunk(channels, config.hidden_dim)
         )
         to_latent = linear(trunk.width, config.latent_dim)
         self.actor = self.make_actor(trunk.width)
-        self.critic = TwinCritic(setup.action_dim, config)
+        self.critic = TwinCritic(self.setup.action_dim, config)
         # Last, so that a map with random weights of its own leaves the others as they are for every method.
-        self.encoder = Encoder(trunk, nn.Sequential(to_latent, latent_map(default_latent_map(config))))
-        self.encoder_target = Target(self.encoder, config.target_interval)
+        self.encoder = Encoder(trunk, nn.Sequential(to_latent, method.latent_map(default_latent_map(config))))
+        self.encoder_target = Target(self.encoder, config.target_interval, config.encoder_tau)
         self.critic_target = Target(self.critic, config.target_interval)
 
     def make_actor(self, features: int) -> nn.Module:
@@ -76,20 +74,20 @@ class Backbone(nn.Module):
         """From the actor's output, an action in [−1, 1] that explores, or without noise the one to be evaluated."""
         raise NotImplementedError
 
-    def next_value(self, batch: Batch) -> Tensor:
-        """V(o′), for the critic's target."""
+    def noise_scale(self, agent_step: int) -> float:
+        """What the agent multiplies all noise by. A schedule belongs here, since the losses' Python may be compiled."""
+        return 1.0
+
+    def value(self, view: View) -> Tensor:
+        """V at the observations that the critic's target bootstraps from."""
         raise NotImplementedError
 
     def actor_loss(self, batch: Batch) -> Loss:
         raise NotImplementedError
 
     def critic_loss(self, batch: Batch) -> Loss:
-        with torch.no_grad():
-            # Episodes end only by their time limit, which always bootstraps.
-            target = batch.reward + self.config.discount * self.next_value(batch)
-        q1, q2 = self.critic(batch.z, batch.action)
-        loss = (q1 - target).square().mean() + (q2 - target).square().mean()
-        return loss, {"q": (q1 + q2).mean() / 2, "q_target": target.mean(), "latent_std": batch.z.std(0).mean()}
+        critic = Critic(batch, self.critic, self.value, self.config.discount**self.config.n_step)
+        return self._shaped_critic_loss(batch, critic), {**critic.logged, "latent_std": batch.z.std(0).mean()}
 
     def objectives(self) -> list[Objective]:
         return [

@@ -10,7 +10,7 @@ from torch.nn import functional
 from q2bench.backbones.base import Actor, Backbone
 from q2bench.backbones.registry import SAC_REVISION
 from q2bench.methods.base import Loss, Objective
-from q2bench.methods.batch import Batch
+from q2bench.methods.batch import Batch, View
 
 MIN_LOG_STD, MAX_LOG_STD = -10.0, 2.0
 
@@ -45,16 +45,20 @@ class SAC(Backbone):
 
     def objectives(self) -> list[Objective]:
         config = self.config
-        schedule: dict[str, Any] = {"every": config.actor_interval, "lr": config.temperature_lr, "beta1": 0.5}
+        schedule: dict[str, Any] = {
+            "every": config.actor_interval,
+            "lr": config.temperature_lr,
+            "beta1": config.temperature_beta1,
+        }
         return [*super().objectives(), Objective("temperature", self.temperature_loss, [self.log_alpha], **schedule)]
 
     def action(self, policy: tuple[Tensor, Tensor], noise: Tensor | None = None) -> Tensor:
         return policy[0].tanh() if noise is None else squashed_sample(*policy, noise)[0]
 
-    def next_value(self, batch: Batch) -> Tensor:
-        mean, log_std = self.actor(batch.next_features)
-        action, log_prob = squashed_sample(mean, log_std, batch.next_policy_noise)
-        return torch.minimum(*self.critic_target(batch.next_z_target, action)) - self.log_alpha.exp() * log_prob
+    def value(self, view: View) -> Tensor:
+        mean, log_std = self.actor(view.features)
+        action, log_prob = squashed_sample(mean, log_std, view.noise)
+        return torch.minimum(*self.critic_target(view.z_target, action)) - self.log_alpha.exp() * log_prob
 
     def actor_loss(self, batch: Batch) -> Loss:
         mean, log_std = batch.policy

@@ -33,7 +33,8 @@ def try_out(suite_path: Path, specs: list[RunSpec], backend: gl.Backend) -> Torc
         if (task, config) not in shapes:
             with located(f"{suite_path}: {task}"), Env(task, config, CLEAN, {}) as env:
                 shapes[task, config] = env.reset(seed=0), env.action_dim
-        if spec.code.use not in BUILT_INS and (spec.key.method, config.observation) not in tried:
-            tried.add((spec.key.method, config.observation))
+        trial = spec.key.method, config.observation, spec.settings.agent.backbone, spec.settings.agent.isolated
+        if spec.code.use not in BUILT_INS and trial not in tried:
+            tried.add(trial)
             check_contract(spec, *shapes[task, config])
     return torch

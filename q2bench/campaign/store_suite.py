@@ -60,7 +60,7 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
         looks = numbered({variant.name: variant.look for variant in variants}, earlier.looks if earlier else {})
         sweeps = _sweeps(variants, specs)
         sweeps += [sweep for sweep in (earlier.sweeps if earlier else ()) if sweep not in sweeps]
-        StoredSuite(suite.all_keys, cells, resolver.grid.backgrounds, hashes, looks, sweeps).write(folder)
+        StoredSuite(suite.all_keys, cells, resolver.defined_backgrounds(), hashes, looks, sweeps).write(folder)
 
 
 def _sweeps(variants: list[Variant], specs: list[RunSpec]) -> list[StoredSweep]:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from q2bench.cli import backgrounds, doctor, export, rename, report, run, saved_agents, status
+from q2bench.cli import backgrounds, doctor, export, preview, rename, report, run, saved_agents, status
 from q2bench.cli.streams import guarded_output
 from q2bench.errors import Exit, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(backgrounds.prepare_backgrounds)
+app.command()(preview.preview)
 app.command()(run.run)
 app.command()(status.status)
 app.command()(report.report)

@@ -69,7 +69,7 @@ def run(
     request = Request.parse(device, jobs, threads, cuda_graphs, compiling)
     request = replace(request, debug=debug, stall_seconds=stall_seconds, check_space=not no_space_check)
     with file_errors("suite", Path(suite)):
-        resolved = load_suite(suite, settings or [], only or [])
+        resolved = load_suite(suite, settings or [], only or [], backgrounds)
     if as_json and not estimate:
         print(json.dumps([spec.config() for spec in resolved.runs], indent=1, ensure_ascii=False))
         return

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import h5py
 import numpy as np
 
-from q2bench.background import BUILT_IN_BACKGROUNDS, held_out_hash
+from q2bench.background import BUILT_IN_BACKGROUNDS, DCS_CLIPS, held_out_hash
 from q2bench.errors import InputError, suggest
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
@@ -52,6 +52,10 @@ def clip_set_path(folder: Path, name: str) -> Path:
     return folder / f"{name.removesuffix(HELD_OUT)}.h5"
 
 
+def clip_set_names(folder: Path) -> set[str]:
+    return {file.stem for file in folder.glob("*.h5")}
+
+
 def write_clip_set(
     path: Path, clips: Sequence[DecodedClip], held_out: Collection[str], options: Mapping[str, Any]
 ) -> None:
@@ -87,7 +91,9 @@ def open_clip_set(folder: Path, name: str) -> ClipSet:
     prepare = f"q2bench prepare-backgrounds --videos FOLDER --name {quote(name)} --out {quote(str(folder))}"
     prepare += " --held-out 0.2" if held_out else ""
     if not path.is_file():
-        hint = suggest(name, [*sorted(other.stem for other in folder.glob("*.h5")), *BUILT_IN_BACKGROUNDS])
+        hint = suggest(name, [*sorted(clip_set_names(folder)), *BUILT_IN_BACKGROUNDS])
+        if name == DCS_CLIPS:
+            hint = "For other clips behind a dcs preset, list it in the suite as {preset: dcs-easy, source: NAME}."
         raise InputError(f"{path}: the background '{name}' has no clip set. {hint} Or make it with: {prepare}")
     try:
         # One handle for both readers, in case the set is replaced meanwhile.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -10,11 +11,12 @@ from q2bench.section import Section
 if TYPE_CHECKING:
     import numpy as np
 
-Part = Literal["backdrop", "camera", "colours", "state"]
+Part = Literal["backdrop", "camera", "colours", "floor", "state"]
+"""With "floor", the floor's pattern is grey and its colour is in `colours`. Otherwise those can only darken it."""
 
 
 class Stage:
-    """What the agent is about to be shown. Before each observation, the four parts are set back to the task's own."""
+    """What the agent is about to be shown. Before each observation, the parts are set back to the task's own."""
 
     backdrop: np.ndarray
     """uint8 RGB [size, size, 3], behind the scene. It is black until a distractor replaces it."""
@@ -28,10 +30,14 @@ class Stage:
     # To be read only:
     shows_pixels: bool
     size: int
+    source: str
     action_repeat: int
     clips: Any
     """The background's `ClipSet`, if it has one."""
     body_centre: np.ndarray
+    is_body: np.ndarray
+    is_floor: np.ndarray
+    """Both for each material."""
 
 
 class Distractor(Section):
@@ -40,6 +46,7 @@ class Distractor(Section):
     touches: ClassVar[set[Part]]
     revision: ClassVar[int] = 1
     """Rises whenever what it shows changes, so that old runs are not reused."""
+    widest_state: ClassVar[float] = math.inf
 
     def play(self, stage: Stage, rng: np.random.Generator) -> Iterator[None]:
         """One episode: change `stage`, yield, and so on for ever. Draw from `rng` alone, or runs cannot resume."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from weakref import WeakKeyDictionary
 
 import cv2
 import mujoco
@@ -23,6 +24,7 @@ QUALITY: dict[str, dict[str, int]] = {
     "fast": {"shadowsize": 512, "offsamples": 4, "numslices": 12, "numstacks": 4, "numquads": 1},
     "draft": {"shadowsize": 0, "offsamples": 0, "numslices": 10, "numstacks": 4, "numquads": 1},
 }
+_HOLDS_BLEACHED_FLOOR: WeakKeyDictionary[wrapper.MjrContext, bool] = WeakKeyDictionary()
 
 
 class Camera:
@@ -33,7 +35,7 @@ class Camera:
     """
 
     def __init__(self, physics: Physics, config: EnvConfig, twin: Physics | None = None) -> None:
-        model, size = physics.model, config.image_size
+        model, size = physics.model, config.frame_size
         if config.camera >= model.ncam:
             raise InputError(f"env.camera is {config.camera}, but this task has cameras 0 to {model.ncam - 1}.")
         # Every frame clears the whole buffer, which is 640×480 by default.
@@ -48,6 +50,7 @@ class Camera:
         if config.render == "draft":
             self._scene.flags[FLAG.mjRND_SHADOW] = self._scene.flags[FLAG.mjRND_REFLECTION] = False
         self._rgba = np.empty((size, size, 4), np.uint8)
+        self._is_bleached = False
 
     def clear_the_view(self, hide_floor: bool) -> None:
         """Stop drawing what a backdrop replaces. Only the picture changes: a hidden floor still collides."""
@@ -57,6 +60,25 @@ class Camera:
             geom = mujoco.mj_name2id(model.ptr, mujoco.mjtObj.mjOBJ_GEOM, name)
             if geom >= 0:
                 model.geom_group[geom] = UNDRAWN_GROUP
+
+    def materials(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which materials are the body's, and which the floor's."""
+        model = self._physics.model
+        floor = [mujoco.mj_name2id(model.ptr, mujoco.mjtObj.mjOBJ_GEOM, name) for name in FLOOR_GEOMS]
+        of_body = [*model.geom_matid[model.body_weldid[model.geom_bodyid] > 0], *model.skin_matid]
+        of_floor = [model.geom_matid[geom] for geom in floor if geom >= 0]
+        return np.isin(range(model.nmat), of_body), np.isin(range(model.nmat), of_floor)
+
+    def bleach_the_floor(self) -> None:
+        """Move the floor's colour from its texture into its material, which can only darken a texture."""
+        model = self._physics.model
+        for material in np.flatnonzero(self.materials()[1]):
+            if (texture := model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB]) >= 0:
+                size = model.tex_height[texture] * model.tex_width[texture] * model.tex_nchannel[texture]
+                texels = model.tex_data[model.tex_adr[texture] :][:size].reshape(-1, model.tex_nchannel[texture])[:, :3]
+                model.mat_rgba[material, :3] *= texels.max(0) / 255
+                texels[:] = (255 * texels.mean(1) / texels.mean(1).max())[:, None]
+        self._is_bleached = True
 
     @contextmanager
     def staged(self, stage: Stage, distract: Callable[[], None]) -> Iterator[None]:
@@ -95,6 +117,11 @@ class Camera:
             physics.model.ptr, physics.data.ptr, self._options, None, self._view, everything, self._scene
         )
         with self._contexts.gl.make_current():
+            if _HOLDS_BLEACHED_FLOOR.get(self._contexts.mujoco, False) != self._is_bleached:  # A twin drew last.
+                textures = physics.model.mat_texid[self.materials()[1], mujoco.mjtTextureRole.mjTEXROLE_RGB]
+                for texture in textures[textures >= 0]:
+                    mujoco.mjr_uploadTexture(physics.model.ptr, context, texture)
+                _HOLDS_BLEACHED_FLOOR[self._contexts.mujoco] = self._is_bleached
             mujoco.mjr_render(mujoco.MjrRect(0, 0, size, size), self._scene, context)
             # MuJoCo's own read drops the alpha. As there, a multisampled frame is first resolved into a second buffer.
             if context.offSamples:

@@ -30,13 +30,17 @@ class Observer:
         self._distractors, self._touches = background.distractors, background.touches
         self._episode: list[Iterator[None]] = []
         self._stage = stage = Stage()
-        stage.shows_pixels, stage.size = config.observation == "pixels", config.image_size
-        stage.action_repeat = config.action_repeat
+        stage.shows_pixels, stage.size = config.observation == "pixels", config.frame_size
+        stage.action_repeat, stage.source = config.action_repeat, background.source
         stage.clips = clip_sets[background.source] if background.is_video else None
         self._black = np.zeros((stage.size, stage.size, 3), np.uint8)
         self._camera = Camera(physics, config, twin) if stage.shows_pixels else None
         if self._camera and "backdrop" in self._touches:
             self._camera.clear_the_view(task.hides_floor(background.floor))
+        if self._camera:
+            stage.is_body, stage.is_floor = self._camera.materials()
+            if "floor" in self._touches:
+                self._camera.bleach_the_floor()
 
     def reset(self, rng: np.random.Generator) -> None:
         """Each distractor has a stream of its own, so that adding one leaves the others' draws as they were."""

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 from q2bench.background import Background
 from q2bench.config import EnvConfig, RunSpec
+from q2bench.presets import PUBLISHED
 from q2bench.tasks import TASKS
 
 # The least shares of the frame that count as showing. Pendulum's body, among the smallest in common use, has 0.7%.
@@ -39,10 +40,12 @@ class Scene(NamedTuple):
     task: str
     env: EnvConfig
     background: Background
+    is_whole: bool = False
+    """A report knows only the background's source and floor."""
 
 
 def scenes_of(spec: RunSpec) -> list[Scene]:
-    return [Scene(spec.key.task, spec.settings.env, each) for each in (spec.background, *spec.eval_backgrounds)]
+    return [Scene(spec.key.task, spec.settings.env, each, True) for each in (spec.background, *spec.eval_backgrounds)]
 
 
 @cache
@@ -62,7 +65,10 @@ def scene_warnings(scenes: Iterable[Scene]) -> list[str]:
 
 
 def _faults(scene: Scene) -> Iterator[tuple[str, str]]:
-    task, env, background = scene
+    task, env, background, is_whole = scene
+    if is_whole and background.name in PUBLISHED and background.is_video and len(background.distractors) == 1:
+        remedy = f"For the preset of that name on these clips, add `preset: {background.name}`."
+        yield f" on {background.name}", f"this is only the video '{background.source}'. {remedy}"
     if task not in TASKS:  # A later release's.
         return
     has_backdrop = background.source != "clean"

@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
+from q2bench.config import STRIDES
 from q2bench.methods.batch import Batch
+from q2bench.methods.critic import Critic
 from q2bench.methods.params import MethodParams
 from q2bench.section import Section
 
@@ -24,6 +26,7 @@ class Setup:
     discount: float
     reward_span: float
     """r_max − r_min for one agent step."""
+    strides: tuple[int, ...] = STRIDES
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class Method(nn.Module):
 
     def objectives(self) -> list[Objective]:
         raise NotImplementedError(f"{type(self).__name__} must define objectives()")
+
+    def shaped_critic_loss(self, batch: Batch, critic: Critic) -> Tensor:
+        """The loss that trains the backbone's critics, and through them the encoder."""
+        return critic.error(batch.z, critic.target())
 
     def latent_map(self, default: nn.Module) -> nn.Module:
         """The last stage of the encoder and of its target copy. The default is LayerNorm, then tanh."""

@@ -30,5 +30,8 @@ LOOKS = {
 ABLATIONS = {"q2-a": "q2", "mico-sa": "mico"}
 """Those of the Q² paper, each with the method that it was derived from. They get a figure of their own."""
 
+BROUGHT_SETTINGS = {"drq-v2": {"agent.backbone": "ddpg"}}
+"""Those that make a built-in what it is. They rank as a variant's own `set`, above the rest of its suite."""
+
 VERSIONED = ("DrQ", "Dreamer")
 """In a path, `DrQ-v2` is a method, though it is spelled as Gymnasium's task `Ant-v4` is."""

@@ -4,12 +4,31 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from q2bench.config import MAX_HORIZON
 from q2bench.section import Section
 
 
 class MethodParams(Section):
     weight: NonNegativeFloat = 1.0
     """Multiplies the step that the method takes on the encoder."""
+
+
+NoParams = Section
+"""For a method with no objective of its own, which `weight` would not reach."""
+
+
+class SequenceParams(MethodParams):
+    sequence_length: int = Field(5, ge=1, le=MAX_HORIZON)
+    """`batch.sequence` has at least this many steps."""
+
+
+def horizon(params: Section, n_step: int) -> int:
+    """The consecutive steps that each row of a batch needs."""
+    return max(n_step, params.sequence_length if isinstance(params, SequenceParams) else 1)
+
+
+class SPRParams(SequenceParams):
+    hidden_dim: int = Field(512, ge=1, le=16_384)
 
 
 class BootstrappedParams(MethodParams):

@@ -9,11 +9,11 @@ import os
 import sys
 import traceback
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from q2bench.config import MethodCode
 from q2bench.errors import InputError, suggest
@@ -32,6 +32,13 @@ class BuiltIn(NamedTuple):
     params: type[Section]
     revision: int
     """Rises whenever the method's own code changes its numbers, so that old runs are not reused."""
+    defaults: Mapping[str, Any] = {}
+    """For settings that the suite leaves unsaid. Those that need pixels are dropped from states."""
+    needs_pixels: bool = False
+    shapes_critic: bool = False
+
+
+_SHIFT, _CROP = {"agent.random_shift": 4}, {"env.crop_margin": 16}
 
 
 BUILT_INS = {
@@ -45,7 +52,16 @@ BUILT_INS = {
     "deepmdp": BuiltIn("deepmdp:DeepMDP", params.ModelParams, revision=1),
     "simsr": BuiltIn("simsr:SimSR", params.SimSRParams, revision=1),
     "rap": BuiltIn("rap:RAP", params.ModelParams, revision=1),
+    "drq": BuiltIn("drq:DrQ", Section, revision=1, defaults=_SHIFT, needs_pixels=True, shapes_critic=True),
+    "drq-v2": BuiltIn("drq_v2:DrQV2", Section, revision=1, defaults=_SHIFT | {"agent.n_step": 3}),
+    "rad": BuiltIn("rad:RAD", Section, revision=1, defaults=_CROP, needs_pixels=True),
+    "curl": BuiltIn("curl:CURL", params.MethodParams, revision=1, defaults=_CROP, needs_pixels=True),
+    "sac-ae": BuiltIn("sac_ae:SACAE", params.MethodParams, revision=1, needs_pixels=True),
+    "svea": BuiltIn("svea:SVEA", Section, revision=1, defaults=_SHIFT, needs_pixels=True, shapes_critic=True),
+    "spr": BuiltIn("spr:SPR", params.SPRParams, revision=1, defaults=_SHIFT),
 }
+RESERVED_NAMES = ("sac", "mico", "mico-sa", "dbc", "dbc-normed", "q2", "q2-a", "deepmdp", "simsr", "rap")
+"""No variant of another method may take these. It may take a later built-in's name, as suites did before it came."""
 
 
 def find(use: str, folder: Path) -> MethodCode:

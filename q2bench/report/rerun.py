@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from q2bench.config import Cell, Settings, dotted
+from q2bench.methods.looks import BROUGHT_SETTINGS
 from q2bench.names import HELD_OUT, fold
 from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.results import Record, method_folder
@@ -58,13 +59,14 @@ def rerun_suite(suite: SuiteResults, method_copies: Path) -> str:
             if not name.startswith("background_options."):
                 by_setting[name][cell] = value
 
+    brought = {name for setup in setups.values() for name in BROUGHT_SETTINGS.get(setup.config["use"], ())}
     sections: dict[str, dict[str, Any]] = defaultdict(dict)
     overrides: dict[When, dict[str, Any]] = defaultdict(dict)
     for name, values in by_setting.items():
         section, _, key = name.partition(".")
         if section == "params" and not any(name in setup.identity for setup in setups.values()):
             continue  # At its default everywhere.
-        if section != "params" and _depends_on_the_task_alone(values):
+        if section != "params" and name not in brought and _depends_on_the_task_alone(values):
             (sections[section][key], _), *exceptions = _groups(values)
             for value, cells in exceptions:
                 overrides[When(task=_axis(cells, 0))][name] = value

@@ -58,7 +58,7 @@ def embed(lineup: Lineup, clip_sets: Mapping[str, ClipSet], episodes: int) -> Em
         judged = played if sees_alike else [trajectory.seen_in(env) for trajectory in played]
     values = _in_batches(_value(judge), (judged[n].observation(t, view.settings.env.stack) for n, t in points))
     latents = {
-        method: _in_batches(agent.backbone.encoder, (played[n].observation(t, stack) for n, t in points))
+        method: _in_batches(agent.method_encoder, (played[n].observation(t, stack) for n, t in points))
         for method, agent in agents.items()
     }
 
@@ -69,7 +69,7 @@ def embed(lineup: Lineup, clip_sets: Mapping[str, ClipSet], episodes: int) -> Em
         moments = [(played[points[anchor][0]], points[anchor][1]) for anchor in anchors]
         copied = copies(spec, moments, lineup.distractor, clip_sets, COPIES, rng)
         for method, z in latents.items():
-            of_copies = np.array([_in_batches(agents[method].backbone.encoder, each) for each in copied])
+            of_copies = np.array([_in_batches(agents[method].method_encoder, each) for each in copied])
             denoising[method] = denoising_factor(z[anchors], of_copies, z[others])
     return Embedding([played[n].player for n, _ in points], values, latents, denoising)
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from q2bench.backbones import registry as backbones
 from q2bench.background import Background
-from q2bench.clips.store import ClipSet, open_clip_set
+from q2bench.clips.store import ClipSet, clip_set_names, open_clip_set
 from q2bench.config import BackboneSpec, MethodCode, RunKey, RunSpec, Settings
 from q2bench.envs import gl
 from q2bench.errors import InputError
@@ -143,7 +143,8 @@ class Scenery:
             background, trained = defined, {}
         else:
             trained = self._first_run_on(run.suite_folder)
-            background = background_named(name, [each.spec.background for each in trained.values()])
+            known = [each.spec.background for each in trained.values()]
+            background = background_named(name, known, clip_set_names(self.folder))
         _refuse_if_states_differ(run.spec, background)
         if background.is_video:
             self._open(background.source)

@@ -14,7 +14,10 @@ from q2bench.results import AGENT
 from q2bench.saved_agents.finished_runs import SavedRun
 
 # All that acting needs, and the linear map to the latent: no method can change their shapes.
-SHARED_BY_ALL_METHODS = ("backbone.encoder.trunk.", "backbone.encoder.projection.0.", "backbone.actor.")
+SHARED_BY_ALL_METHODS = (
+    "backbone.actor.",
+    *(f"{owner}.encoder.{part}." for owner in ("backbone", "isolated") for part in ("trunk", "projection.0")),
+)
 
 
 class DamagedAgentError(InputError):
@@ -27,13 +30,15 @@ def restore_agent(run: SavedRun, with_method: bool = False) -> Agent:
     if with_method:
         spec = replace(spec, code=run.code(), params=run.record.config["params"])
     agent = build_agent(spec, spec.observation_shape, spec.task.action_dim, torch.device("cpu"))
-    prefixes = ("backbone.",) if with_method else SHARED_BY_ALL_METHODS
+    if not agent.isolated and any(name.startswith("isolated.") for name in weights):
+        agent.isolate()
+    prefixes = ("backbone.", "isolated.") if with_method else SHARED_BY_ALL_METHODS
     try:
         agent.load_state_dict({name: weights[name] for name in agent.state_dict() if name.startswith(prefixes)}, False)
     except (KeyError, RuntimeError) as error:
         raise DamagedAgentError(f"{run.folder / AGENT} does not fit the run's networks: {error}") from error
     if not with_method:
-        agent.backbone.encoder.projection = next(agent.backbone.encoder.projection.children())
+        agent.method_encoder.projection = next(agent.method_encoder.projection.children())
     # The thread count changes the order of sums, and with it the last bits.
     for start in run.record.provenance[-1:]:
         torch.set_num_threads(start["threads"])

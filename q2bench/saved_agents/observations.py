@@ -59,7 +59,9 @@ def copies(
         observer = Observer(env.physics, spec.task, config, background, clip_sets)
         if config.observation == "state":
             observer.reset(rng)
-            bodies = [each.frames[moment][: spec.task.state_dim] for each, moment in moments]
+            clean = {each.seed: each for each, _ in moments}
+            clean = {seed: each.seen_in(env) for seed, each in clean.items()}
+            bodies = [clean[each.seed].frames[moment] for each, moment in moments]
             return np.array([[observer.observe(body) for _ in range(count)] for body in bodies])
 
         def frame(state: np.ndarray) -> np.ndarray:

@@ -1,10 +1,16 @@
 """From a background's name, as typed, to the background."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from q2bench.background import BUILT_IN_BACKGROUNDS, Background
 from q2bench.errors import InputError
 from q2bench.names import HELD_OUT, check_name, fold
+from q2bench.presets import PRESETS
+
+
+def preset_called(text: str, clip_sets: Container[str]) -> str | None:
+    """A clip set keeps its name, whatever presets come later."""
+    return fold(text) if fold(text) in PRESETS and text.replace(" ", "_") not in clip_sets else None
 
 
 def background_source(text: str) -> str:
@@ -14,12 +20,14 @@ def background_source(text: str) -> str:
     return fold(text) if fold(text) in BUILT_IN_BACKGROUNDS else check_name(text.replace(" ", "_"))
 
 
-def background_named(text: str, known: Iterable[Background] = ()) -> Background:
-    """`clean`, `driving_car` or `driving_car:held-out`. A name among `known` keeps that background's options."""
+def background_named(text: str, known: Iterable[Background] = (), clip_sets: Container[str] = ()) -> Background:
+    """A source, a preset, or one with `:held-out`. A name among `known` keeps that background's options."""
     name = text.rpartition(":")[0].strip() if _is_held_out(text) else text.strip()
     if ":" in name:
         raise InputError(f"'{text}' is no background. Only held-out may follow a colon, as in driving_car{HELD_OUT}.")
     background = next((each for each in known if fold(each.name) == fold(name)), None)
+    if not background and (preset := preset_called(name, clip_sets)):
+        background = Background(name=preset, **PRESETS[preset])
     background = background or Background(name=background_source(name), source=background_source(name))
     if not _is_held_out(text):
         return background

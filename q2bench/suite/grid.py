@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -11,7 +11,7 @@ from q2bench.background import Background
 from q2bench.config import MethodCode
 from q2bench.errors import InputError, located, suggest
 from q2bench.methods import registry
-from q2bench.methods.looks import BASELINE, HEADLINE
+from q2bench.methods.looks import BASELINE, BROUGHT_SETTINGS, HEADLINE
 from q2bench.names import check_name, fold
 from q2bench.section import Section
 from q2bench.suite import assignments
@@ -52,9 +52,11 @@ class Grid:
     backgrounds: list[Background]
     variants: list[Variant]
     seeds: list[int]
+    clip_sets: Container[str]
+    """The names of those that exist, which come before presets."""
 
 
-def read_grid(source: Source) -> Grid:
+def read_grid(source: Source, clip_sets: Container[str]) -> Grid:
     file = source.file
     examples = {
         "tasks": "[walker-walk]",
@@ -72,7 +74,7 @@ def read_grid(source: Source) -> Grid:
         raise InputError(f"{source.path}: this grid has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split the suite.")
 
     tasks = [_task(task, source.where("tasks", index)) for index, task in enumerate(file.tasks)]
-    backgrounds = [read_background(entry, source, index) for index, entry in enumerate(file.backgrounds)]
+    backgrounds = [read_background(entry, source, index, clip_sets) for index, entry in enumerate(file.backgrounds)]
     variants = [variant for index, entry in enumerate(file.methods) for variant in _variants(entry, source, index)]
     _refuse_repeats("task", ((task, source.where("tasks", index)) for index, task in enumerate(tasks)))
     _refuse_repeats("background", ((b.name, source.where("backgrounds", i)) for i, b in enumerate(backgrounds)))
@@ -84,7 +86,7 @@ def read_grid(source: Source) -> Grid:
             remedy = "Give each its own label; a sweep's needs a {placeholder}"
             raise InputError(f"{each.where}: {other} and {each.name} would both be shown as '{shown}'. {remedy}.")
     _refuse_repeats("seed", ((str(seed), source.where("seeds")) for seed in seeds))
-    return Grid(tasks, backgrounds, variants, list(seeds))
+    return Grid(tasks, backgrounds, variants, list(seeds), clip_sets)
 
 
 def refuse_unused_param(assignment: Assignment, variants: list[Variant]) -> None:
@@ -138,6 +140,7 @@ def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Varian
         *assignments.from_mapping(source, entry.params, ("methods", index, "params"), section=PARAMS),
         *assignments.from_mapping(source, entry.set, ("methods", index, "set")),
     )
+    implied = [assignments.assignment(*each, where) for each in BROUGHT_SETTINGS.get(use, {}).items()]
     # Without a name of its own, a sweep is named for its values.
     template = entry.name or "-".join(
         [use.rpartition(":")[2], *(f"{key.split('.')[-1]}={{{key}}}" for key in entry.sweep)]
@@ -148,10 +151,10 @@ def _variants(entry: MethodEntry, source: Source, index: int) -> Iterator[Varian
         with located(where):
             name = check_name(_fill(template, point))
             # Overrides and readers would both take it for the built-in.
-            if fold(name) in registry.BUILT_INS and fold(name) != use:
+            if fold(name) in registry.RESERVED_NAMES and fold(name) != use:
                 raise InputError(f"'{name}' is a built-in method, but this one uses {use}. Give it another name.")
             name = use if fold(name) == use else name
-        own, look = tuple(assignments.unrepeated([*fixed, *swept])), _look(entry, point, source, index)
+        own, look = (*implied, *assignments.unrepeated([*fixed, *swept])), _look(entry, point, source, index)
         variant = Variant(name, use, code, params_model, own, where, look, index, tuple(swept))
         for assignment in variant.assignments:
             refuse_unused_param(assignment, [variant])

@@ -15,6 +15,7 @@ from q2bench.background import BUILT_IN_BACKGROUNDS, Background
 from q2bench.config import Settings
 from q2bench.distractors import registry as distractors
 from q2bench.methods.registry import BUILT_INS
+from q2bench.presets import PRESETS
 from q2bench.suite.assignments import BACKBONE, PARAMS
 from q2bench.suite.document import NUMBER
 from q2bench.suite.looks import LINES
@@ -79,12 +80,12 @@ def suite_schema() -> Schema:
         }
         for name, fields in params.items()
     ]
-    keys = _fields(Background) | {"name": _TEXT, "source": _ref("background")}
+    keys = _fields(Background) | {"name": _TEXT, "source": _ref("background"), "preset": _offering(PRESETS)}
     for name, kind in distractors.BUILT_INS.items():
         keys |= (
             _fields(kind)
             if name in distractors.SOURCES
-            else {name: {"anyOf": [{"const": True}, _mapping(_fields(kind))]}}
+            else {name: {"anyOf": [{"type": "boolean"}, _mapping(_fields(kind))]}}
         )
     background = _mapping(keys)
     override = _entry(Override, when=_entry(When, **axes), set=_ref("set")) | {"required": ["set"]}
@@ -103,7 +104,7 @@ def suite_schema() -> Schema:
     tasks = {"type": "string", "pattern": f"^(({_any_spelling(TASKS)})(, *|$))+$"}
     definitions = {
         "task": {"anyOf": [{"enum": list(TASKS)}, tasks]},
-        "background": _offering(BUILT_IN_BACKGROUNDS),
+        "background": _offering([*BUILT_IN_BACKGROUNDS, *PRESETS]),
         "method": _offering(BUILT_INS),
         "set": _mapping(dotted | {name: _ref(name) for name in (*sections, PARAMS)}) | other_params,
         PARAMS: _mapping(any_params) | {"additionalProperties": True},

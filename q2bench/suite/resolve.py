@@ -7,15 +7,17 @@ from itertools import product
 from pathlib import Path
 
 from q2bench.backbones import registry as backbones
-from q2bench.background import BUILT_IN_BACKGROUNDS
+from q2bench.background import BUILT_IN_BACKGROUNDS, Background
+from q2bench.clips.store import clip_set_names
 from q2bench.config import BackboneSpec, Cell, RunKey, RunSpec, Settings
 from q2bench.errors import InputError, located, suggest
 from q2bench.methods.registry import BUILT_INS
-from q2bench.names import check_name
+from q2bench.names import HELD_OUT, check_name
 from q2bench.section import Section, changed_values
 from q2bench.suite import assignments, selection
 from q2bench.suite.assignments import BACKBONE, PARAMS, Assignment
-from q2bench.suite.backgrounds import background_named
+from q2bench.suite.backgrounds import background_named, preset_called
+from q2bench.suite.conflicts import NEED_PIXELS, conflicts
 from q2bench.suite.grid import Grid, Variant, read_grid, refuse_unused_param
 from q2bench.suite.schema import Source, locate, read_source
 from q2bench.suite.selection import Selector, Selectors
@@ -44,12 +46,14 @@ class Layer:
     where: str
 
 
-def load_suite(reference: str, settings: Sequence[str] = (), only: Sequence[str] = ()) -> Suite:
-    """`reference` is a path or a shipped suite's name. `settings` and `only` are the options `--set` and `--only`."""
+def load_suite(
+    reference: str, settings: Sequence[str] = (), only: Sequence[str] = (), backgrounds: Path = Path("backgrounds")
+) -> Suite:
+    """`reference` is a path or a shipped suite's name. The rest are `--set`, `--only` and `--backgrounds`."""
     source = read_source(locate(reference))
     with located(source.where("name")):
         name = check_name(source.file.name or source.path.stem)
-    grid = read_grid(source)
+    grid = read_grid(source, clip_set_names(backgrounds))
     _check_overrides(source, grid)
     layers = list(_layers(source, seen=[source.path.resolve()]))
     for layer in layers:
@@ -169,6 +173,8 @@ class Resolver:
         self.source, self.grid, self.layers, self.settings = source, grid, layers, settings
         self._backgrounds = {background.name: background for background in grid.backgrounds}
         self._variants = {variant.name: variant for variant in grid.variants}
+        self._defaults: dict[str, list[Assignment]] = {}
+        self._further: set[str] = set()
         self._options: dict[str, Assignment] = {}
         self._conditions = Selectors(layer.when for layer in layers)
         self._merged: dict[tuple[object, ...], Section] = {}
@@ -183,6 +189,7 @@ class Resolver:
         )
         inherited = [each for index in layers for each in self.layers[index].assignments]
         applied = [each for each in (*inherited, *variant.assignments, *from_options) if variant.accepts(each)]
+        applied = [*self._defaults_of(variant, applied), *applied]
         by_section = defaultdict(list)
         for each in applied:
             by_section[each.section].append(each)
@@ -200,7 +207,10 @@ class Resolver:
         model = backbones.settings_of(name)
         own = self._merge(model, [each for each in by_section[BACKBONE] if each.name in model.model_fields], variant)
         with located(where("eval.backgrounds")):
-            further = [background_named(name, self.grid.backgrounds) for name in settings.eval.backgrounds]
+            further = [
+                background_named(name, self.grid.backgrounds, self.grid.clip_sets) for name in settings.eval.backgrounds
+            ]
+        self._further |= {each.name for each in further}
         spec = RunSpec(
             key=RunKey(task, background.name, variant.name, seed=0),
             settings=settings,
@@ -213,9 +223,23 @@ class Resolver:
                 backbones.revision_of(name), own.model_dump(mode="json"), frozenset(changed_values(own))
             ),
         )
-        for keys, conflict in _conflicts(spec):
+        for keys, conflict in conflicts(spec, params):
             raise InputError(f"{where(*keys)}: for {variant.name} on {task}, {conflict}")
         return spec
+
+    def defined_backgrounds(self) -> list[Background]:
+        """The suite's own, and the presets that it evaluates on."""
+        names = {name.removesuffix(HELD_OUT) for name in self._further} - self._backgrounds.keys()
+        presets = (background_named(name) for name in sorted(names) if preset_called(name, self.grid.clip_sets))
+        return [*self.grid.backgrounds, *presets]
+
+    def _defaults_of(self, variant: Variant, applied: list[Assignment]) -> list[Assignment]:
+        """A built-in's own, which all else overrides."""
+        if variant.name not in self._defaults:
+            defaults = BUILT_INS[variant.use].defaults if variant.use in BUILT_INS else {}
+            self._defaults[variant.name] = [assignments.assignment(*each, variant.where) for each in defaults.items()]
+        observation = next((each.value for each in reversed(applied) if each.key == "env.observation"), None)
+        return [each for each in self._defaults[variant.name] if observation != "state" or each.key not in NEED_PIXELS]
 
     def _merge(self, model: type[Section], applied: list[Assignment], variant: Variant) -> Section:
         """Most cells get a section from the very same assignments, which are then validated once."""
@@ -223,27 +247,3 @@ class Resolver:
         if key not in self._merged:
             self._merged[key] = assignments.merge(model, applied, variant.where)
         return self._merged[key]
-
-
-def _conflicts(spec: RunSpec) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Settings that are each valid but not together: the keys at fault, and why."""
-    settings = spec.settings
-    if settings.agent_steps <= settings.train.initial_steps:
-        random_steps = settings.train.initial_steps * settings.env.action_repeat
-        yield (
-            ("train.steps", "train.initial_steps", "env.action_repeat"),
-            f"the agent would never learn: train.initial_steps fills the first {random_steps:,} simulator steps, "
-            f"and train.steps is {settings.train.steps:,}. Raise train.steps, or lower train.initial_steps.",
-        )
-    for background in (spec.background, *spec.eval_backgrounds):
-        if objection := background.objection(settings.env.observation):
-            yield ("env.observation",), f"the background '{background.name}' {objection}."
-    if settings.env.observation == "pixels":
-        return
-    for key in ("random_shift", "center_pixels"):
-        if getattr(settings.agent, key):
-            yield (f"agent.{key}", "env.observation"), f"agent.{key} needs pixels. Turn it off for state observations."
-    for background in (spec.background, *spec.eval_backgrounds):
-        if background.extra_state_dims != spec.background.extra_state_dims:
-            cause = f"states on '{background.name}' are not as wide as on '{spec.background.name}'"
-            yield ("eval.backgrounds",), f"{cause}. Evaluate on backgrounds with the same number of noise dims."

@@ -88,6 +88,7 @@ class BackgroundEntry(Entry):
     bare: str | None = None
     name: str | None = None
     source: str | None = None
+    preset: str | None = None
 
     @classmethod
     def _known_keys(cls) -> list[str]:

@@ -113,7 +113,7 @@ class StoredSuite:
 
     def background_called(self, text: str) -> Background | None:
         """What a name means in this suite. None for one that it does not know."""
-        background = background_named(text, self.backgrounds)
+        background = background_named(text, self.backgrounds, self.clip_hashes)
         return background if fold(background.name.removesuffix(HELD_OUT)) in self._background_names else None
 
     @cached_property

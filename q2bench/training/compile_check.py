@@ -27,9 +27,11 @@ class MismatchError(Exception):
 class Proof:
     """Both agents are new, and made for the same run. `acting_sizes` are its evaluations' batch sizes."""
 
-    def __init__(self, compiled: Agent, eager: Agent, batch_size: int, acting_sizes: Iterable[int]) -> None:
+    def __init__(
+        self, compiled: Agent, eager: Agent, shape: tuple[int, ...], batch_size: int, acting_sizes: Iterable[int]
+    ) -> None:
         self.compiled, self.eager = compiled, eager
-        self._batch_size, self._acting_sizes = batch_size, acting_sizes
+        self._shape, self._batch_size, self._acting_sizes = shape, batch_size, acting_sizes
         self._rng = np.random.default_rng(0)
         self._gpus = [compiled.device] if compiled.device.type == "cuda" else []
         self._allowance = LOW_PRECISION_ALLOWANCE if eager.config.tf32 or eager.config.bf16 else 1
@@ -43,7 +45,7 @@ class Proof:
                 parameter.add_(SCRAMBLE * torch.randn_like(parameter))
         self._compare_all("")
         checkpoint = _saved(self.compiled)
-        self.compiled.update(self._transitions())
+        self.compiled.update(*self._sequence())
         self.compiled.restore(_loaded(checkpoint))
         self._compare_update(self.compiled.updates + 1, checkpoint, "after a checkpoint, ")
         self._compare_all("after a checkpoint, ")
@@ -61,11 +63,11 @@ class Proof:
 
     def _compare_update(self, update: int, state: bytes, when: str) -> None:
         """From one state, so that rounding does not build up."""
-        transitions, before = self._transitions(), _loaded(state)
+        sequence, before = self._sequence(), _loaded(state)
 
         def effects(agent: Agent) -> tuple[dict[str, Tensor], dict[str, Any]]:
             agent.updates = update - 1
-            return {name: value.cpu() for name, value in agent.update(transitions).items()}, _loaded(_saved(agent))
+            return {name: value.cpu() for name, value in agent.update(*sequence).items()}, _loaded(_saved(agent))
 
         with torch.random.fork_rng(self._gpus):
             self.eager.restore(_loaded(state))
@@ -112,11 +114,14 @@ class Proof:
 
     def _observations(self, count: int) -> np.ndarray:
         """Of unlike contrast: white noise alone would give every one the same latent."""
-        shape = count, *self.eager.method.setup.observation_shape
+        shape = count, *self._shape
         contrast = self._rng.uniform(size=shape[:2] + (1,) * (len(shape) - 2))
         if len(shape) > 2:
             return (contrast * self._rng.integers(256, size=shape, dtype=np.uint8)).astype(np.uint8)
         return self._rng.normal(size=shape).astype(np.float32)
+
+    def _sequence(self) -> list[Transitions]:
+        return [self._transitions() for _ in range(self.eager.horizon)]
 
     def _transitions(self) -> Transitions:
         size, setup = self._batch_size, self.eager.method.setup

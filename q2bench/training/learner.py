@@ -9,6 +9,7 @@ from torch import Tensor
 from q2bench.agent.build import build_agent
 from q2bench.config import RunSpec
 from q2bench.envs.env import Env
+from q2bench.methods.batch import Transitions
 from q2bench.seeds import Stream, derive_seed
 from q2bench.training.episode import Episode
 from q2bench.training.process import Machine
@@ -44,9 +45,11 @@ class Learner:
         if self.agent_steps < train.initial_steps:
             action, scalars = self.action_rng.uniform(-1, 1, self.env.action_dim).astype(np.float32), {}
         else:
-            batch = self.replay.sample(train.batch_size, self.replay_rng, self.agent.device)
+            self.agent.steps = self.agent_steps
+            is_due = (self.agent_steps - train.initial_steps) % self.agent.config.update_interval == 0
+            sequence = self.sample() if is_due else []
             (action,) = self.agent.act(self.episode.observation[None], explore=True)
-            scalars = self.agent.update(batch)
+            scalars = self.agent.update(*sequence) if is_due else {}
         frame, reward, last = self.episode.step(action)
         self.replay.add(action, reward, frame)
         if not last:
@@ -56,6 +59,10 @@ class Learner:
         self.episode = self._begin_episode()
         self.replay.start(self.episode.first_frame)
         return scalars, episode_return
+
+    def sample(self) -> list[Transitions]:
+        size = self.spec.settings.train.batch_size
+        return self.replay.sample_sequences(size, self.agent.horizon, self.replay_rng, self.agent.device)
 
     def state(self) -> dict[str, Any]:
         """Everything but replay's frames. The simulator and the background follow from the episode's actions."""

@@ -10,6 +10,8 @@ from q2bench.background import Background
 from q2bench.clips.store import ClipSet
 from q2bench.config import RunSpec
 from q2bench.envs.env import Env
+from q2bench.methods.params import horizon
+from q2bench.methods.registry import params_model
 from q2bench.training.learner import Learner
 from q2bench.training.process import Machine
 from q2bench.training.scalars import Means
@@ -37,11 +39,15 @@ class Rehearsal(ExitStack):
         self.env = self.enter_context(Env(spec.key.task, settings.env, stand_in(spec.background, clip_sets), clip_sets))
         # Replay is short, and lives where the whole one would.
         fits = settings.replay_size * self.env.reset(seed=0).nbytes <= machine.replay_room
-        short = {"initial_steps": RANDOM_STEPS, "replay_capacity": REPLAY_CAPACITY}
+        random_steps = max(
+            RANDOM_STEPS, horizon(params_model(spec.code).model_validate(spec.params), settings.agent.n_step)
+        )
+        short = {"initial_steps": random_steps, "replay_capacity": REPLAY_CAPACITY}
         spec = replace(spec, settings=settings.model_copy(update={"train": settings.train.model_copy(update=short)}))
         self.learner = Learner(spec, self.env, machine if fits else replace(machine, replay_room=0))
         self._means = Means()
-        for _ in range(RANDOM_STEPS + (CPU_WARM_UP_STEPS if machine.gpu is None else GPU_WARM_UP_STEPS)):
+        warm_up = CPU_WARM_UP_STEPS if machine.gpu is None else GPU_WARM_UP_STEPS
+        for _ in range(random_steps + warm_up * settings.agent.update_interval):
             self.step()
 
     def step(self) -> None:

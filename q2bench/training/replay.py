@@ -9,6 +9,8 @@ import torch
 from q2bench.agent.transfer import upload, upload_rows
 from q2bench.methods.batch import Transitions
 
+MAX_REDRAWS = 10_000
+
 
 class Replay:
     """The latest `capacity` transitions. Call `start` with each episode's first frame, and `add` after each step.
@@ -49,16 +51,37 @@ class Replay:
         self.transitions_added += 1
 
     def sample(self, size: int, rng: np.random.Generator, device: torch.device) -> Transitions:
-        """Uniformly, with replacement. The draw does not depend on `capacity` until replay is full."""
+        return self.sample_sequences(size, 1, rng, device)[0]
+
+    def sample_sequences(
+        self, size: int, steps: int, rng: np.random.Generator, device: torch.device
+    ) -> list[Transitions]:
+        """Uniformly, with replacement, from all the runs of that many steps within one episode.
+
+        The draw does not depend on `capacity` until replay is full.
+        """
         rows = rng.integers(len(self), size=size)
-        while (lost := self.windows[rows, 0] < self.oldest_frame).any():
-            rows[lost] = rng.integers(len(self), size=lost.sum())
-        slots = self._slots(self.windows[rows].ravel())
+        for _ in range(MAX_REDRAWS):
+            if not (broken := ~self._starts_a_sequence(rows, steps)).any():
+                break
+            rows[broken] = rng.integers(len(self), size=broken.sum())
+        else:
+            raise ValueError(f"replay holds no {steps} consecutive steps of one episode")
+        windows = self.windows[rows]
+        slots = self._slots(np.hstack([windows, windows[:, -1:] + np.arange(1, steps)]).ravel())
         must_travel = self.frames.is_cpu and device.type == "cuda"
         frames = upload_rows(self.frames, slots, device) if must_travel else self.frames.index_select(0, slots)
-        windows = frames.unflatten(0, (size, -1))
+        stacks = [frames.unflatten(0, (size, -1))[:, k : k + len(self.recent)].flatten(1, 2) for k in range(steps + 1)]
+        rows = (rows + np.arange(steps)[:, None]) % len(self.rewards)
         actions, rewards = (upload(torch.from_numpy(column[rows]), device) for column in (self.actions, self.rewards))
-        return Transitions(windows[:, :-1].flatten(1, 2), actions, rewards, windows[:, 1:].flatten(1, 2))
+        return [Transitions(stacks[k], actions[k], rewards[k], stacks[k + 1]) for k in range(steps)]
+
+    def _starts_a_sequence(self, rows: np.ndarray, steps: int) -> np.ndarray:
+        """A new episode's first frame takes a number, and so breaks the count, as does the ring's seam."""
+        last = (rows + steps - 1) % len(self)
+        return (self.windows[rows, 0] >= self.oldest_frame) & (
+            self.windows[last, -1] - self.windows[rows, -1] == steps - 1
+        )
 
     @property
     def frame_bytes(self) -> int:

@@ -41,18 +41,19 @@ def time_learner(spec: RunSpec, machine: Machine, clip_sets: Mapping[str, ClipSe
     with Rehearsal(spec, machine, clip_sets) as run:
         found = {"building": time.perf_counter() - began}
         learner, agent = run.learner, run.learner.agent
+        interval = agent.config.update_interval
         period = min(LONGEST_PERIOD, math.lcm(*(objective.every for objective in agent.objectives)))
         frame = _seconds_each(partial(random_step, run.env, np.random.default_rng(0)), ACTING_SECONDS, 4)
         observations = np.stack([learner.episode.observation] * min(spec.settings.eval.episodes, MAX_SIDE_BY_SIDE))
         found["acting"] = _seconds_each(partial(agent.act, observations, explore=False), ACTING_SECONDS, 4)
         if predicts and may_be_compiled(spec):
-            sample = partial(learner.replay.sample, spec.settings.train.batch_size, learner.replay_rng, agent.device)
-            once = _seconds_each(lambda: agent.update(sample()), 0)
+            once = _seconds_each(lambda: agent.update(*learner.sample()), 0)
             times = period * math.ceil(LEARNER_SECONDS / 2 / once / period)
-            found["learning"], found["compile_imports"] = forecast(agent, lambda: agent.update(sample()), times)
+            update, found["compile_imports"] = forecast(agent, lambda: agent.update(*learner.sample()), times)
+            found["learning"] = update / interval
             found["learning"] += found["acting"] / len(observations)
         else:
-            found["learning"] = max(0, _seconds_each(run.step, LEARNER_SECONDS, period) - frame)
+            found["learning"] = max(0, _seconds_each(run.step, LEARNER_SECONDS, period * interval) - frame)
     return found
 
 

@@ -30,7 +30,6 @@ from tests.helpers import (
     HERE,
     ROOT,
     USER_ENVIRONMENT,
-    differentiate,
     fading,
     make_agent,
     make_spec,
@@ -38,16 +37,17 @@ from tests.helpers import (
     numbers_of,
     q2bench,
     scramble,
+    sequence_for,
     tiny_suite,
     write_video,
 )
-from tests.methods.reference import Reference
-from tests.methods.test_references import Draws
+from tests.methods.test_references import differentiated_both_ways
 from tests.processes import CELL
 from tests.records import run_here
 
 PIXELS = (6, 39, 39)
 NOISY = {"params.pairs": 2, "params.input_noise": 0.1, "params.next_action": "random", "params.actor_interval": 2}
+ON_DDPG = {"agent.backbone": "ddpg", "agent.n_step": 2, "agent.isolated": True, "params.sequence_length": 2}
 UNEVEN = {"agent.target_interval": 3, "agent.random_shift": 2, "agent.joint_loss": True, "params.clamp_target": True}
 
 
@@ -65,11 +65,11 @@ def either_way(request):
         request.getfixturevalue("interpreted")
 
 
-@pytest.mark.parametrize(("size", "center"), [(39, False), (84, True)])
+@pytest.mark.parametrize(("size", "center", "strides"), [(39, False, (2, 2, 2, 1)), (24, True, (2, 1, 1, 1, 3))])
 @pytest.mark.slow
-def test_the_fused_trunk_is_torchs(size, center):
-    network = scramble(PixelTrunk(6, size, center, bf16=False).double())
-    frames = make_transitions((9, size, size), size=3).observation[:, 3:]
+def test_the_fused_trunk_is_torchs(size, center, strides):
+    network = scramble(PixelTrunk(6, size, center, False, strides).double())
+    frames = make_transitions((9, size + 3, size + 3), size=3).observation[:, 3:]
     found, expected = trunk.features(network, frames), network(frames)
     upstream = torch.randn_like(expected)
     torch.testing.assert_close(
@@ -81,18 +81,13 @@ def test_the_fused_trunk_is_torchs(size, center):
 @pytest.mark.parametrize("method", BUILT_INS)
 def test_an_update_matches_the_float64_reference(method):
     """After Adam's first step, its first moment is the gradient times 1 − β₁."""
-    options = {"agent.discount": 0.9, "env.action_repeat": 2}
-    transitions, eager = make_transitions(PIXELS), scramble(make_agent(method, options, PIXELS))
-    with Draws() as drawn:
-        differentiate(eager, transitions, eager.objectives)
-    draws = iter(drawn.values)
-    agent = scramble(make_agent(method, options, PIXELS, native=True))
-    weights = {name: p.detach().clone().requires_grad_() for name, p in agent.named_parameters()}
-    losses = Reference(weights, method, options, transitions, (next(draws), next(draws)), draws).losses()
+    eager, _, losses, weights = differentiated_both_ways(method, PIXELS, {})
+    agent = scramble(make_agent(method, {"agent.discount": 0.9}, PIXELS, native=True))
+    agent.steps = eager.steps
 
-    logged = agent.update(transitions)
+    logged = agent.update(*sequence_for(agent))
     torch.testing.assert_close({name: logged[f"{name}_loss"] for name in losses}, losses, rtol=1e-9, atol=1e-11)
-    shaping = [o.name for o in agent.objectives[3:] if o.shapes_encoder]
+    shaping = [o.name for o in agent.method.objectives() if o.shapes_encoder]
     losses |= {"encoder by critic": losses["critic"], "encoder by method": sum(losses[name] for name in shaping)}
     references = dict(zip(agent.parameters(), weights.values(), strict=True))
     for name, optimiser in agent.optimisers.items():
@@ -106,14 +101,14 @@ def test_an_update_matches_the_float64_reference(method):
 
 
 @pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize(("method", "settings"), [("q2", NOISY), ("mico", UNEVEN), ("dbc", {})], ids=str)
+@pytest.mark.parametrize(("method", "settings"), [("q2", NOISY), ("mico", UNEVEN), ("spr", ON_DDPG)], ids=str)
 def test_steps_targets_and_noise_are_the_eager_ones(method, settings):
     def history(native):
         agent = scramble(make_agent(method, settings, PIXELS, native=native))
         logs = []
         for seed in range(7):
-            transitions = make_transitions(PIXELS, seed=seed)
-            logs += [agent.act(transitions.observation[:1].numpy(), explore=True), agent.update(transitions)]
+            agent.steps, sequence = 10_000 * seed, sequence_for(agent, seed)
+            logs += [agent.act(sequence[0].observation[:1].numpy(), explore=True), agent.update(*sequence)]
         return logs, agent.state_dict()
 
     torch.testing.assert_close(history(True), history(False), rtol=1e-6, atol=1e-9)
@@ -167,7 +162,7 @@ def test_the_check_finds_each_kind_of_fault(kind, message):
     faulty, eager = (build_agent(spec, PIXELS, 2, CPU) for _ in range(2))
     faulty.__class__ = kind
     with pytest.raises(MismatchError, match=message):
-        Proof(faulty, eager, 8, [3]).carry_out()
+        Proof(faulty, eager, PIXELS, 8, [3]).carry_out()
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,14 @@ import re
 import pytest
 import typer
 
+from q2bench.backbones import registry as backbones
 from q2bench.background import Background
 from q2bench.campaign.slurm.cluster_file import Cluster, read_cluster
 from q2bench.cli import app
 from q2bench.config import Settings, dotted
+from q2bench.distractors.registry import BUILT_INS as DISTRACTORS
 from q2bench.methods.registry import BUILT_INS
+from q2bench.presets import PUBLISHED
 from q2bench.suite.document import Document, typed
 from q2bench.suite.resolve import load_suite
 from tests.helpers import ROOT, write
@@ -33,12 +36,18 @@ def test_every_setting_is_listed_with_its_default():
 
 def test_every_method_param_and_background_key_is_named():
     for name, built_in in BUILT_INS.items():
-        assert all(f"`{word}`" in page("methods") for word in (name, *built_in.params.model_fields))
-    assert all(f"`{key}`" in page("backgrounds") for key in Background.model_fields)
+        assert all(f"`{word}`" in page("methods") + page("baselines") for word in (name, *built_in.params.model_fields))
+    for name in backbones.BUILT_INS:
+        for word in (name, *backbones.settings_of(name).model_fields):
+            assert f"`{word}`" in page("methods") + page("baselines")
+    settings = (word for name, kind in DISTRACTORS.items() for word in (name, *kind.model_fields))
+    for word in (*Background.model_fields, *PUBLISHED, *settings):
+        assert f"`{word}`" in page("backgrounds")
 
 
 OPTIONS_ARE_IN = {
     "run": "running#Options",
+    "preview": "backgrounds#Preview",
     "status": "running#status",
     "doctor": "running#doctor",
     "report": "reports#Options",
@@ -67,6 +76,8 @@ def test_every_key_of_a_cluster_file_is_named():
 
 def test_the_examples_work():
     assert [len(load_suite(str(write("s.yaml", text))).runs) for text in blocks("suites", "yaml")] == [40, 340]
+    for name, runs in (("baselines", 30), ("backgrounds", 40)):
+        assert len(load_suite(str(write("s.yaml", *blocks(name, "yaml")))).runs) == runs
     (example,) = blocks("methods", "python")
     exec(example, {})
 

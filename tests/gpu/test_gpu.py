@@ -39,14 +39,15 @@ def machine(request, monkeypatch):
 
 
 def agent_on(device, method, settings=None, graphs=False):
-    small = {} if method in ("sac", "mico") else {"params.hidden_dim": 12}
+    small = {"params.hidden_dim": 12} if "hidden_dim" in BUILT_INS[method].params.model_fields else {}
+    small |= {"env.crop_margin": 2} if "env.crop_margin" in BUILT_INS[method].defaults else {}
     spec = make_spec(method, small | (settings or {}))
     return build_agent(spec, PIXELS, 2, torch.device(device), graphs).double()
 
 
-def batch_on(device, seed):
-    transitions = make_transitions(PIXELS, seed=seed)
-    return transitions._make(column.to(device) for column in transitions)
+def batch_for(agent, seed):
+    steps = (make_transitions(PIXELS, seed=seed + 100 * k) for k in range(agent.horizon))
+    return [step._make(column.to(agent.device) for column in step) for step in steps]
 
 
 def history(agent, updates):
@@ -55,7 +56,7 @@ def history(agent, updates):
     for seed in range(updates):
         observations = make_transitions(PIXELS, seed=seed).observation.numpy()
         actions += [agent.act(observations[:1], explore=True), agent.act(observations, explore=False)]
-        means.add(agent.update(batch_on(agent.device, seed)))
+        means.add(agent.update(*batch_for(agent, seed)))
     adam = {name: optimiser.state_dict() for name, optimiser in agent.optimisers.items()}
     return actions, means.take(), agent.state_dict(), {name: state["state"] for name, state in adam.items()}
 
@@ -66,14 +67,18 @@ def history(agent, updates):
 def test_cuda_gives_the_cpus_gradients(method, monkeypatch):
     """In float32, as runs train. TF32 would miss this tolerance."""
     rng = torch.Generator()
-    # The two devices' generators are different algorithms, so both get the CPU's numbers.
-    monkeypatch.setattr(torch, "randn_like", lambda x: torch.randn(x.shape, generator=rng).to(x))
-    for draw in (torch.randint, torch.randperm):
-        monkeypatch.setattr(torch, draw.__name__, lambda *a, device, draw=draw: draw(*a, generator=rng).to(device))
     on_cpu = scramble(agent_on(CPU, method)).float()
     on_gpu = agent_on("cuda:0", method).float()
     on_gpu.load_state_dict(on_cpu.state_dict())
-    inputs = [x.float() if x.is_floating_point() else x for x in on_cpu.draw(batch_on(CPU, 0))]
+    inputs = [x.float() if x.is_floating_point() else x for x in on_cpu.draw(*batch_for(on_cpu, 0))]
+
+    def from_the_cpu(draw):
+        """The two devices' generators are different algorithms."""
+        return lambda *sizes, device, **options: draw(*sizes, generator=rng, **options).to(device)
+
+    monkeypatch.setattr(torch, "randn_like", lambda x: torch.randn(x.shape, device=x.device))
+    for draw in (torch.randint, torch.randperm, torch.rand, torch.randn):
+        monkeypatch.setattr(torch, draw.__name__, from_the_cpu(draw))
 
     def gradients(agent):
         rng.manual_seed(0)
@@ -102,8 +107,8 @@ def test_the_captured_update_is_the_eager_one(method, settings, machine, monkeyp
 def test_noise_differs_between_replays(machine):
     """The batch is the same each time, and the weights all but stand still."""
     still = {"agent.lr": 1e-30, "agent.temperature_lr": 1e-30}
-    agent, batch = agent_on(machine.device, "q2", still | NOISY_Q2, graphs=True), batch_on(machine.device, 0)
-    agent.config = agent.config.model_copy(update={"random_shift": 0})
+    agent = agent_on(machine.device, "q2", still | NOISY_Q2 | {"agent.random_shift": 0}, graphs=True)
+    (batch,) = batch_for(agent, 0)
     logged = [{name: value.item() for name, value in agent.update(batch).items()} for _ in range(40)][-8:]
     assert len({round(scalars["q"], 12) for scalars in logged}) == 1
     assert len({round(scalars["entropy"], 12) for scalars in logged}) == 8, "SAC's noise"
@@ -113,7 +118,7 @@ def test_noise_differs_between_replays(machine):
 def test_the_captured_agent_passes_the_check_that_a_campaign_makes(machine):
     spec = make_spec("q2", {"params.pairs": 2, "params.actor_interval": 2, "params.hidden_dim": 12})
     graphed, eager = (build_agent(spec, PIXELS, 2, torch.device(machine.device), graphs) for graphs in (True, False))
-    proof = Proof(graphed, eager, 8, [3])
+    proof = Proof(graphed, eager, PIXELS, 8, [3])
     proof.carry_out()
     assert proof.largest_error < 1e-3
 

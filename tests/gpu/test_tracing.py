@@ -7,9 +7,9 @@ from q2bench.agent.agent import Agent
 from q2bench.agent.build import build_agent
 from q2bench.agent.graphs import GraphedAgent
 from q2bench.methods.registry import BUILT_INS
-from tests.helpers import CPU, make_agent, make_spec, make_transitions, scramble, write
+from tests.helpers import CPU, make_agent, make_spec, scramble, sequence_for, write
 
-PIXELS = (3, 31, 31)
+PIXELS = (3, 33, 33)
 OPTIONS = {"params.pairs": 2, "params.input_noise": 0.1, "params.next_action": "random"}
 CASES = [*((name, {}) for name in BUILT_INS), ("q2", OPTIONS)]
 
@@ -20,9 +20,9 @@ def test_an_update_compiles_as_one_graph_with_the_eager_gradients(method, settin
     """The weights and the batch change after the trace, so that nothing of them can have been baked in."""
     agent = make_agent(method, settings, PIXELS, graphs=True)
     names = tuple(objective.name for objective in agent.objectives)
-    traced = agent.trace(names, *agent.draw(make_transitions(PIXELS)))
+    traced = agent.trace(names, *agent.draw(*sequence_for(agent)))
     assert not list(traced.parameters())
-    inputs = scramble(agent).draw(make_transitions(PIXELS, seed=1))
+    inputs = scramble(agent).draw(*sequence_for(agent, 1))
     torch.manual_seed(0)
     expected = Agent.gradients(agent, names, *inputs)
     torch.manual_seed(0)
@@ -43,8 +43,7 @@ def test_an_update_never_reads_a_tensors_value(method, settings):
         torch.__future__.set_swap_module_params_on_conversion(False)
     for optimiser in agent.optimisers.values():
         optimiser.param_groups[0]["fused"] = False  # There is no fused Adam for meta tensors.
-    transitions = make_transitions(PIXELS)
-    logged = agent.update(transitions._make(column.to("meta") for column in transitions))
+    logged = agent.update(*(step._make(column.to("meta") for column in step) for step in sequence_for(agent)))
     assert all(value.is_meta and value.ndim == 0 for value in logged.values())
 
 

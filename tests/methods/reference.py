@@ -42,6 +42,12 @@ def nll(mean, std, target):
     return (((mean - target) / std) ** 2 / 2 + std.log()).mean()
 
 
+def window(o, top, left, size):
+    """Beyond the picture's edge, its nearest pixel."""
+    rows, columns = ((first + torch.arange(size)).clamp(0, o.shape[-1] - 1) for first in (top, left))
+    return o[:, rows][:, :, columns]
+
+
 def mean_of(terms):
     terms = list(terms)
     return sum(terms) / len(terms)
@@ -77,8 +83,8 @@ class Networks:
         if o.ndim == 1:
             return self.one_hidden(f"{encoder}.trunk.layers", o).clamp(min=0)
         x = o.double() / 255 - (0.5 if self.options.get("agent.center_pixels") else 0)
-        for layer, stride in zip((0, 2, 4, 6), (2, 2, 2, 1), strict=True):
-            name = f"{encoder}.trunk.convolutions.{layer}"
+        for layer, stride in enumerate(self.options["agent.strides"]):
+            name = f"{encoder}.trunk.convolutions.{2 * layer}"
             patches = x.unfold(1, 3, stride).unfold(2, 3, stride)
             x = (
                 torch.einsum("chwij,fcij->fhw", patches, self.w[f"{name}.weight"])
@@ -94,8 +100,8 @@ class Networks:
         radius = 1 / (2 * (1 - self.options["agent.discount"]))
         return x * radius / norm(x) if self.method == "dbc-normed" and norm(x) > radius else x
 
-    def encode(self, encoder, o):
-        x = self.affine(f"{encoder}.projection.0", self.trunk(encoder, o))
+    def encode(self, encoder, o, trunk=None):
+        x = self.affine(f"{encoder}.projection.0", self.trunk(trunk or encoder, o))
         if self.method == "simsr":
             return x / norm(x)
         layer_norm = f"{encoder}.projection.1.0" + (".0" if self.method == "dbc-normed" else "")
@@ -105,6 +111,8 @@ class Networks:
         """The Gaussian before the tanh."""
         x = self.affine("backbone.actor.projection.0", sg(self.trunk(ENCODER, o)))
         out = self.two_hidden("backbone.actor.head", self.squash(self.layer_norm("backbone.actor.projection.1.0", x)))
+        if self.options["agent.backbone"] == "ddpg":
+            return out, None
         half = len(out) // 2
         return out[:half], (-10 + 12 * (out[half:].tanh() + 1) / 2).exp()
 
@@ -114,6 +122,10 @@ class Networks:
         log_density = -(((u - mean) / std) ** 2) / 2 - (std * math.sqrt(2 * math.pi)).log()
         return u.tanh(), (log_density + 2 * u.cosh().log()).sum()  # 1 − tanh² = 1 / cosh².
 
+    def smoothed_action(self, o, noise):
+        a = self.policy(o)[0].tanh() + noise.clamp(-0.3, 0.3)
+        return a + sg(a.clamp(-1, 1) - a)
+
     def q_values(self, critic, z, a):
         return [self.two_hidden(f"{critic}.{twin}", z, a)[0] for twin in ("q1", "q2")]
 
@@ -121,12 +133,15 @@ class Networks:
 class Reference:
     """`draws` yields the random tensors that the method drew, in order."""
 
-    def __init__(self, weights, method, options, transitions, noise, draws):
-        self.method, self.options, self.draws = method, options, draws
+    def __init__(self, weights, method, options, sequence, draws):
+        self.method, self.options, self.draws, self.sequence = method, options, draws, sequence
         self.live = Networks(weights, method, options)
         self.frozen = Networks({name: sg(weight) for name, weight in weights.items()}, method, options)
-        self.o, self.a, self.r, self.next_o = transitions
-        self.epsilon, self.next_epsilon = noise
+        self.raw_o, self.a, self.r, raw_next_o = sequence[0]
+        self.n = options["agent.n_step"]
+        self.o, self.next_o = self.augmented(self.raw_o), self.augmented(raw_next_o)
+        self.o_n = self.augmented(sequence[self.n - 1][3]) if self.n > 1 else self.next_o
+        self.epsilon, self.next_epsilon = self.noise(), self.noise()
         self.gamma = options["agent.discount"]
         self.rows = range(len(self.r))
         self.pairs = [(i, j) for i in self.rows for j in self.rows]
@@ -134,6 +149,28 @@ class Reference:
         self.next_z = [self.frozen.encode(ENCODER, o) for o in self.next_o]
         self.z_hat = [self.frozen.encode(ENCODER_TARGET, o) for o in self.o]
         self.next_z_hat = [self.frozen.encode(ENCODER_TARGET, o) for o in self.next_o]
+
+        self.critic_z = self.z
+        if options["agent.isolated"]:
+            self.z = [self.live.encode("isolated.encoder", o) for o in self.o]
+            self.next_z = [self.frozen.encode("isolated.encoder", o) for o in self.next_o]
+            self.z_hat, self.next_z_hat = (
+                [self.frozen.encode("isolated.encoder_target.copy", o) for o in each] for each in (self.o, self.next_o)
+            )
+
+    def noise(self):
+        """DrQ-v2's deviation falls from 1 to 0.1 over 100,000 agent steps."""
+        is_ddpg = self.options["agent.backbone"] == "ddpg"
+        return next(self.draws) * (1 - 0.9 * self.options["agent_step"] / 100_000 if is_ddpg else 1)
+
+    def augmented(self, stacks):
+        if margin := self.options["env.crop_margin"]:
+            stacks = [window(o, y, x, o.shape[-1] - margin) for o, y, x in zip(stacks, *next(self.draws), strict=True)]
+        if pad := self.options["agent.random_shift"]:
+            stacks = [
+                window(o, y - pad, x - pad, o.shape[-1]) for o, y, x in zip(stacks, *next(self.draws), strict=True)
+            ]
+        return stacks
 
     def losses(self):
         own = {
@@ -147,23 +184,115 @@ class Reference:
             "deepmdp": self.deepmdp,
             "simsr": self.simsr,
             "rap": self.rap,
+            "curl": self.curl,
+            "sac-ae": self.sac_ae,
+            "spr": self.spr,
+            **dict.fromkeys(["drq", "drq-v2", "rad", "svea"], dict),
         }
-        return self.sac() | own[self.method]()
+        critic = {"drq": self.drq, "svea": self.svea}.get(self.method, self.plain_critic)()
+        return {"critic": critic} | getattr(self, self.options["agent.backbone"])() | own[self.method]()
+
+    def y(self, o_n, epsilon):
+        """The critic's target for each sample."""
+
+        def value(o, epsilon):
+            if self.options["agent.backbone"] == "ddpg":
+                z, a = self.frozen.encode(ENCODER_TARGET, o, trunk=ENCODER), self.frozen.smoothed_action(o, epsilon)
+                return min(self.frozen.q_values("backbone.critic_target.copy", z, a))
+            a, log_pi = self.frozen.sample_action(o, epsilon)
+            q = min(self.frozen.q_values("backbone.critic_target.copy", self.frozen.encode(ENCODER_TARGET, o), a))
+            return q - self.frozen.w["backbone.log_alpha"].exp() * log_pi
+
+        rewards = [sum(self.gamma**k * self.sequence[k][2][i] for k in range(self.n)) for i in self.rows]
+        return [rewards[i] + self.gamma**self.n * value(o_n[i], epsilon[i]) for i in self.rows]
+
+    def error(self, z, y):
+        return mean_of(
+            sum((q - y[i]) ** 2 for q in self.live.q_values("backbone.critic", z[i], self.a[i])) for i in self.rows
+        )
+
+    def plain_critic(self):
+        return self.error(self.critic_z, self.y(self.o_n, self.next_epsilon))
+
+    def drq(self):
+        second = self.y(self.augmented(self.sequence[self.n - 1][3]), self.noise())
+        y = [(one + other) / 2 for one, other in zip(self.y(self.o_n, self.next_epsilon), second, strict=True)]
+        return self.error(self.z, y) + self.error([self.live.encode(ENCODER, o) for o in self.augmented(self.raw_o)], y)
+
+    def svea(self):
+        def convolved(o, kernel):
+            size = o.shape[-1]
+            frames = window(o, -1, -1, size + 2).double().reshape(-1, 3, size + 2, size + 2) / 255
+            taps = [(i, j) for i in range(3) for j in range(3)]
+            total = sum(
+                torch.einsum("fc,tchw->tfhw", kernel[:, :, i, j], frames[:, :, i : i + size, j : j + size])
+                for i, j in taps
+            )
+            return (255 / (1 + (-total).exp())).reshape(o.shape)
+
+        kernels, y = next(self.draws).reshape(-1, 3, 3, 3, 3), self.y(self.o_n, self.next_epsilon)
+        strong = [self.live.encode(ENCODER, convolved(self.o[i], kernels[i])) for i in self.rows]
+        return self.error(self.z, y) / 2 + self.error(strong, y) / 2
+
+    def ddpg(self):
+        def value(i):
+            a = self.live.smoothed_action(self.o[i], self.epsilon[i])
+            return min(self.frozen.q_values("backbone.critic", sg(self.critic_z[i]), a))
+
+        return {"actor": -mean_of(map(value, self.rows))}
+
+    def curl(self):
+        target = "isolated.encoder_target.copy" if self.options["agent.isolated"] else ENCODER_TARGET
+        keys = [self.frozen.encode(target, o) for o in self.augmented(self.raw_o)]
+
+        def score(i, j):
+            return (self.z[i] @ self.live.w["method.bilinear"] @ keys[j]).exp()
+
+        return {"curl": mean_of(-(score(i, i) / sum(score(i, j) for j in self.rows)).log() for i in self.rows)}
+
+    def sac_ae(self):
+        strides, sides = self.options["agent.strides"], [self.o[0].shape[-1]]
+        for stride in strides:
+            sides.append(len(range(0, sides[-1] - 2, stride)))
+
+        def decoded(z):
+            x = self.live.affine("method.decoder.0", z).reshape(32, sides[-1], sides[-1])
+            for layer, (stride, side) in enumerate(zip(strides[::-1], sides[-2::-1], strict=True)):
+                weight, bias = (self.live.w[f"method.decoder.{3 + 2 * layer}.{part}"] for part in ("weight", "bias"))
+                out, reach = bias[:, None, None].repeat(1, side, side), stride * (x.shape[-1] - 1) + 1
+                for i, j in [(i, j) for i in range(3) for j in range(3)]:
+                    spread = torch.einsum("cf,chw->fhw", weight[:, :, i, j], x.clamp(min=0))
+                    out[:, i : i + reach : stride, j : j + reach : stride] += spread
+                x = out
+            return x
+
+        def term(i, u):
+            x = (self.o[i].double() / 8).floor() / 32 + u / 32 - 0.5
+            return ((decoded(self.z[i]) - x) ** 2).mean() + 1e-6 * (self.z[i] ** 2).sum() / 2
+
+        return {"autoencoder": mean_of(term(i, u) for i, u in enumerate(next(self.draws)))}
+
+    def spr(self):
+        views, loss = [self.augmented(step[3]) for step in self.sequence[:5]], 0
+        for i in self.rows:
+            z = self.z[i]
+            for k in range(5):
+                z = self.live.normed_hidden("method.transition", z, self.sequence[k][1][i])
+                guess = self.live.one_hidden("method.predictor", self.live.one_hidden("method.projection", z))
+                truth = self.frozen.encode(ENCODER_TARGET, views[k][i])
+                loss -= cosine(guess, self.frozen.one_hidden("method.projection_target.copy", truth)) / len(self.rows)
+        return {"spr": loss}
 
     def sac(self):
         log_alpha = self.live.w["backbone.log_alpha"]
         alpha = sg(log_alpha).exp()
-        critic, actor, temperature = [], [], []
+        actor, temperature = [], []
         for i in self.rows:
-            next_a, next_log_pi = self.frozen.sample_action(self.next_o[i], self.next_epsilon[i])
-            next_q = min(self.frozen.q_values("backbone.critic_target.copy", self.next_z_hat[i], next_a))
-            y = self.r[i] + self.gamma * (next_q - alpha * next_log_pi)
-            critic.append(sum((q - y) ** 2 for q in self.live.q_values("backbone.critic", self.z[i], self.a[i])))
             a, log_pi = self.live.sample_action(self.o[i], self.epsilon[i])
-            actor.append(alpha * log_pi - min(self.frozen.q_values("backbone.critic", sg(self.z[i]), a)))
+            actor.append(alpha * log_pi - min(self.frozen.q_values("backbone.critic", sg(self.critic_z[i]), a)))
             target_entropy = -len(a)
             temperature.append(-log_alpha.exp() * sg(log_pi) - log_alpha.exp() * target_entropy)
-        return {"critic": mean_of(critic), "actor": mean_of(actor), "temperature": mean_of(temperature)}
+        return {"actor": mean_of(actor), "temperature": mean_of(temperature)}
 
     def td_target(self, i, j, next_distance):
         gap = H if self.options.get("params.huber_reward") else torch.abs

@@ -113,6 +113,27 @@ def test_a_network_that_would_never_move_is_refused(addition, message):
         check_contract(spec_of(METHOD.replace("self.f_target =", f"{addition}; self.f_target =")), FRAME, action_dim=1)
 
 
+@pytest.mark.parametrize(
+    ("late", "message"),
+    [
+        ("self.late = getattr(self, 'late', None) or Target(self.f)", "MyMetric.late is made after __init__"),
+        ("self.late = MLP(2, 2)", "MyMetric.late is made after __init__"),
+        ("self.register_buffer('late', batch.reward)", "MyMetric.late is made after __init__"),
+        ("Target(self.f)(batch.z)", "a Target that it does not hold"),
+    ],
+)
+def test_what_is_made_in_a_loss_is_refused(late, message):
+    source = METHOD.replace("pairs = Pairs(batch.z)", f"pairs = Pairs(batch.z); {late}")
+    with pytest.raises(InputError, match=message):
+        check_contract(spec_of(source), FRAME, action_dim=1)
+
+
+@pytest.mark.parametrize("name", ["drq", "drq_v2", "rad", "curl", "sac_ae", "svea", "spr"])
+def test_a_baseline_is_written_against_the_public_interface_alone(name):
+    source = (ROOT / f"q2bench/methods/{name}.py").read_text(encoding="utf-8")
+    assert set(re.findall(r"from (q2bench\S*)", source)) - {"q2bench.methods.params"} == {"q2bench.methods.api"}
+
+
 def test_a_subclass_of_a_built_in_follows_its_revision(monkeypatch):
     source = "from q2bench.methods.q2 import Q2\nclass MyMetric(Q2): pass"
     before = spec_of(source).code.version

@@ -6,7 +6,7 @@ from torch.overrides import TorchFunctionMode
 
 from q2bench.methods import maths
 from q2bench.methods.registry import BUILT_INS
-from tests.helpers import differentiate, make_agent, make_transitions, scramble
+from tests.helpers import differentiate, make_agent, make_transitions, scramble, sequence_for
 from tests.methods.reference import Reference
 
 STATE, PIXELS = (5,), (6, 39, 39)
@@ -26,6 +26,11 @@ OPTIONS = [
     ("mico-sa", STATE, CLAMPED),
     # The ball's radius is then 1.25, inside the latents.
     ("dbc-normed", STATE, {"agent.latent_tanh": False, "agent.discount": 0.6}),
+    ("q2", STATE, {"agent.n_step": 3}),
+    ("drq", PIXELS, {"agent.n_step": 2, "env.crop_margin": 3}),
+    ("spr", STATE, {"agent.n_step": 7}),
+    ("sac-ae", (3, 16, 16), {"agent.strides": [2, 1, 3]}),
+    *((method, PIXELS, {"agent.isolated": True}) for method in ("mico-sa", "curl")),
 ]
 
 
@@ -39,21 +44,29 @@ class Draws(TorchFunctionMode):
     def __torch_function__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
         if getattr(function, "__name__", "").startswith("rand"):
-            self.values.append(result)
+            self.values.append(result.clone())
         return result
 
 
-def compare(method, shape, options):
+def differentiated_both_ways(method, shape, options):
+    """The agent's objectives; the reference's losses, with the same random numbers; and the weights behind those."""
     options = {"agent.discount": 0.9, "env.action_repeat": 2, **options}
     agent = scramble(make_agent(method, options, shape))
-    transitions = make_transitions(shape)
+    agent.steps, sequence = 60_000, sequence_for(agent)
     with Draws() as drawn:
-        outcomes = differentiate(agent, transitions, agent.objectives)
+        outcomes = agent.differentiate(agent.batch(*agent.draw(*sequence)), agent.objectives)
 
     draws = iter(drawn.values)
     weights = {name: p.detach().clone().requires_grad_() for name, p in agent.named_parameters()}
-    expected = Reference(weights, method, options, transitions, (next(draws), next(draws)), draws).losses()
+    options |= {f"agent.{name}": value for name, value in agent.config} | {"agent_step": agent.steps}
+    options["env.crop_margin"] = sequence[0].observation.shape[-1] - agent.method.setup.observation_shape[-1]
+    expected = Reference(weights, method, options, sequence, draws).losses()
     assert next(draws, None) is None
+    return agent, outcomes, expected, weights
+
+
+def compare(method, shape, options):
+    agent, outcomes, expected, weights = differentiated_both_ways(method, shape, options)
     assert outcomes.keys() == expected.keys()
     for objective, loss in expected.items():
         outcome = outcomes[objective]
@@ -64,10 +77,15 @@ def compare(method, shape, options):
             torch.testing.assert_close(found, wanted, rtol=1e-7, atol=1e-10, msg=f"{objective} on {name}")
 
 
-@pytest.mark.parametrize("shape", [STATE, PIXELS], ids=["state", "pixels"])
 @pytest.mark.parametrize("method", BUILT_INS)
-def test_method_matches_its_reference(method, shape):
-    compare(method, shape, {})
+def test_method_matches_its_reference_from_pixels(method):
+    compare(method, PIXELS, {})
+
+
+@pytest.mark.parametrize("backbone", ["sac", "ddpg"])
+@pytest.mark.parametrize("method", BUILT_INS)
+def test_method_matches_its_reference_on_either_backbone(method, backbone):
+    compare(method, None, {"agent.backbone": backbone})
 
 
 @pytest.mark.parametrize(("method", "shape", "options"), OPTIONS, ids=str)
@@ -114,7 +132,6 @@ def test_sampled_pairs_give_the_gradient_of_all_pairs_on_average():
 def test_a_batch_of_identical_rows_has_finite_gradients(method):
     """Every distance is zero and every cosine is one, where roots and norms have no derivative."""
     agent = make_agent(method)
-    transitions = make_transitions()
-    logged = agent.update(transitions._make(column[[0] * 6] for column in transitions))
+    logged = agent.update(*(step._make(column[[0] * 6] for column in step) for step in sequence_for(agent)))
     assert all(value.isfinite() for value in logged.values())
     assert all(parameter.isfinite().all() for parameter in agent.parameters())

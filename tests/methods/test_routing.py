@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from q2bench.methods.registry import BUILT_INS
-from tests.helpers import differentiate, make_agent, make_transitions, scramble
+from tests.helpers import differentiate, make_agent, make_transitions, scramble, sequence_for
 
 BACKBONE = {"critic": {"encoder", "critic"}, "actor": {"actor"}, "temperature": {"log_alpha"}}
 MAY_MOVE = {
@@ -21,17 +21,29 @@ MAY_MOVE = {
     "deepmdp": {"deepmdp": {"encoder", "transition", "reward"}},
     "simsr": {"simsr": {"encoder", "transitions"}},
     "rap": {"rap": {"encoder", "transition", "reward", "reward_head"}},
+    **{method: {} for method in ("drq", "drq-v2", "rad", "svea")},
+    "curl": {"curl": {"encoder", "bilinear"}},
+    "sac-ae": {"autoencoder": {"encoder", "decoder"}},
+    "spr": {"spr": {"encoder", "transition", "projection", "predictor"}},
 }
+WITH_OBJECTIVES = [name for name in BUILT_INS if MAY_MOVE[name]]
 
 
 def steps_of_one_update(agent, transitions=None):
     before = {name: parameter.detach().clone() for name, parameter in agent.named_parameters()}
-    agent.update(transitions or make_transitions())
+    agent.update(*[transitions] if transitions else sequence_for(agent))
     return {name: parameter.detach() - before[name] for name, parameter in agent.named_parameters()}
 
 
 def networks_moved(agent):
     return {name.split(".")[1] for name, step in steps_of_one_update(agent).items() if step.any()}
+
+
+def backbone_after_training(method, settings):
+    agent = make_agent(method, {"agent.random_shift": 1, "env.crop_margin": 2, **settings}, (3, 33, 33))
+    for seed in range(3):
+        agent.update(*sequence_for(agent, seed))
+    return agent.backbone.state_dict()
 
 
 def keep_only(agent, *names):
@@ -46,19 +58,20 @@ def test_each_loss_moves_its_own_networks_and_no_other(method):
         agent = keep_only(scramble(make_agent(method)), objective.name)
         agent.targets = []
         moved[objective.name] = networks_moved(agent)
-    assert moved == BACKBONE | MAY_MOVE[method]
+    assert moved == {k: v for k, v in BACKBONE.items() if (method, k) != ("drq-v2", "temperature")} | MAY_MOVE[method]
 
 
 @pytest.mark.parametrize("method", BUILT_INS)
 def test_targets_move_by_tau_towards_the_updated_networks(method):
-    agent = scramble(make_agent(method, {"agent.tau": 0.25}))
+    agent = scramble(make_agent(method, {"agent.tau": 0.25, "agent.encoder_tau": 0.5}))
     before = {name: weight.clone() for name, weight in agent.state_dict().items() if "_target" in name}
-    agent.update(make_transitions())
+    agent.update(*sequence_for(agent))
     after = agent.state_dict()
-    own = {"q2": {"phi_target"}, "q2-a": {"phi_target"}, "mico-sa": {"psi_target"}}.get(method, set())
-    assert {name.split(".")[1] for name in before} == {"encoder_target", "critic_target"} | own
+    own = {"q2": "phi", "q2-a": "phi", "mico-sa": "psi", "spr": "projection"}.get(method, "critic")
+    assert {name.split(".")[1] for name in before} == {"encoder_target", "critic_target", f"{own}_target"}
     for name, old in before.items():
-        torch.testing.assert_close(after[name], 0.75 * old + 0.25 * after[name.replace("_target.copy", "")])
+        tau = 0.5 if "encoder_target" in name else 0.25
+        torch.testing.assert_close(after[name], (1 - tau) * old + tau * after[name.replace("_target.copy", "")])
 
 
 @pytest.mark.parametrize(
@@ -80,7 +93,7 @@ def test_schedules(settings, periods):
         assert networks_moved(agent) == {network for network in networks if update % periods.get(network, 1) == 0}
 
 
-@pytest.mark.parametrize("method", [name for name in BUILT_INS if name != "sac"])
+@pytest.mark.parametrize("method", WITH_OBJECTIVES)
 def test_weight_scales_the_step_on_the_encoder_alone(method):
     def steps(weight):
         agent = scramble(make_agent(method, {"params.weight": weight}))
@@ -131,17 +144,23 @@ def test_updates_are_adam_steps_on_gradients_taken_before_any_step(method, shape
                 torch.testing.assert_close(steps[name], expected[parameter], rtol=1e-5, atol=1e-10, msg=name)
 
 
-@pytest.mark.parametrize("method", [name for name in BUILT_INS if name not in ("sac", "simsr", "dbc-normed")])
+@pytest.mark.parametrize("method", [name for name in WITH_OBJECTIVES if name not in ("simsr", "dbc-normed")])
 def test_at_weight_zero_a_method_is_exactly_sac(method):
     """So the backbone's weights and noise do not depend on the method. The two left out change the latent's map."""
 
-    def backbone_after_training(agent):
-        for seed in range(3):
-            agent.update(make_transitions(seed=seed))
-        return agent.backbone.state_dict()
+    plain = backbone_after_training("sac", {})
+    torch.testing.assert_close(backbone_after_training(method, {"params.weight": 0}), plain, rtol=0, atol=0)
 
-    plain = backbone_after_training(make_agent("sac"))
-    torch.testing.assert_close(backbone_after_training(make_agent(method, {"params.weight": 0})), plain, rtol=0, atol=0)
+
+@pytest.mark.parametrize("method", WITH_OBJECTIVES)
+def test_an_isolated_method_trains_its_own_encoder_beside_exactly_sac(method):
+    isolated = {"agent.isolated": True}
+    torch.testing.assert_close(
+        backbone_after_training(method, isolated), backbone_after_training("sac", {}), rtol=0, atol=0
+    )
+    steps = steps_of_one_update(make_agent(method, isolated))
+    for network in ("isolated.encoder.trunk", "isolated.encoder_target"):
+        assert any(step.any() for name, step in steps.items() if name.startswith(network))
 
 
 def test_two_objectives_that_shape_the_encoder_add_their_gradients():
@@ -160,9 +179,11 @@ def test_two_objectives_that_shape_the_encoder_add_their_gradients():
 
 
 @pytest.mark.parametrize("method", BUILT_INS)
-def test_each_observation_is_encoded_once(method):
+def test_each_view_is_encoded_once(method):
     agent, calls = make_agent(method), Counter()
     agent.backbone.encoder.trunk.register_forward_hook(lambda *_: calls.update(["online"]))
     agent.backbone.encoder_target.copy.trunk.register_forward_hook(lambda *_: calls.update(["target"]))
-    agent.update(make_transitions())
-    assert calls == {"online": 2, "target": 2 if method in ("mico", "simsr") else 1}
+    agent.update(*sequence_for(agent))
+    online = {"drq": 4, "svea": 3}.get(method, 2)
+    target = {"mico": 2, "simsr": 2, "drq": 2, "curl": 2, "spr": 6, "drq-v2": 0}.get(method, 1)
+    assert calls == Counter(online=online, target=target)

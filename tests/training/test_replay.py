@@ -1,5 +1,7 @@
 """Replay and the learner, on an environment whose frames and rewards encode their own index."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
@@ -33,9 +35,10 @@ class CountingEnv:
         return np.broadcast_to(np.array([self.episode, self.time, 7], np.uint8)[:, None, None], (3, 32, 32)).copy()
 
 
-def counting_learner(length=5, stack=3, capacity=1000, initial_steps=99):
+def counting_learner(length=5, stack=3, capacity=1000, initial_steps=99, **agent):
     repeat = 1000 // length
     settings = {"env.action_repeat": repeat, "env.frame_stack": stack, "train.replay_capacity": capacity}
+    settings |= {f"agent.{name}": value for name, value in agent.items()}
     spec = make_spec("sac", settings | {"train.steps": 100 * repeat, "train.initial_steps": initial_steps})
     return Learner(spec, CountingEnv(length), HERE)
 
@@ -70,6 +73,43 @@ def test_replay_holds_exactly_the_latest_transitions_unmixed(length, stack, capa
         learner.step()
         found = check(learner.replay.sample(150, rng, CPU), learner.env, stack)
         assert found == set(list(learner.env.actions)[-capacity:])
+
+
+@pytest.mark.parametrize(("length", "steps"), [(5, 2), (5, 5), (10, 3)])
+@pytest.mark.parametrize(("stack", "capacity"), [(1, 9), (3, 13)])
+def test_sequences_are_all_those_within_an_episode_across_replays_wrap(length, steps, stack, capacity):
+    learner, rng = counting_learner(length, stack, capacity), np.random.default_rng(0)
+    for taken in range(1, 41):
+        learner.step()
+        if taken >= steps:
+            held = set(list(learner.env.actions)[-capacity:])
+            sequence = learner.replay.sample_sequences(200, steps, rng, CPU)
+            assert check(sequence[0], learner.env, stack) == {(e, t) for e, t in held if (e, t + steps - 1) in held}
+            for earlier, later in pairwise(sequence):
+                assert earlier.next_observation.equal(later.observation)
+                check(later, learner.env, stack)
+
+
+def test_an_n_step_target_sums_its_rewards_and_bootstraps_once():
+    """Reaching frame t of episode e earns 100e + t, and the target critic is held at 50."""
+    learner = counting_learner(capacity=12, backbone="ddpg", n_step=3, discount=0.5)
+    for _ in range(23):
+        learner.step()
+    agent, sequence = learner.agent, learner.sample()
+    for critic in agent.backbone.critic_target.copy.children():
+        critic[-1].weight.zero_()
+        critic[-1].bias.fill_(50)
+    batch, first = agent.batch(*agent.draw(*sequence)), sequence[0].reward
+    for view, ahead in ((batch.next_observation, 1), (batch.bootstrap.observation, 3)):
+        assert view[:, -2, 0, 0].equal(batch.observation[:, -2, 0, 0] + ahead)
+    expected = first + (first + 1) / 2 + (first + 2) / 4 + 50 / 8
+    assert agent.update(*sequence)["q_target"].item() == pytest.approx(expected.mean().item())
+
+
+def test_an_update_interval_skips_updates_and_the_schedule_counts_agent_steps():
+    learner = counting_learner(initial_steps=4, update_interval=3)
+    assert [n for n in range(12) if learner.step()[0]] == [4, 7, 10]
+    assert learner.agent.steps == 11
 
 
 def test_episodes_of_unlike_lengths_are_never_mixed():

@@ -158,5 +158,5 @@ def growth_bytes(spec: RunSpec, machine: Machine) -> float:
 def replay_bytes(spec: RunSpec) -> int:
     """The frames of a full replay. States are small beside the process itself."""
     settings = spec.settings
-    frame_bytes = 3 * settings.env.image_size**2 if settings.env.observation == "pixels" else 0
+    frame_bytes = 3 * settings.env.frame_size**2 if settings.env.observation == "pixels" else 0
     return settings.replay_size * frame_bytes

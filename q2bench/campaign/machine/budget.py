@@ -8,7 +8,7 @@ from pathlib import Path
 from q2bench.campaign.machine.allocation import replay_bytes, run_bytes
 from q2bench.campaign.machine.capacity import available_memory
 from q2bench.campaign.plan import PlannedRun
-from q2bench.config import RunSpec
+from q2bench.config import CONV_FILTERS, RunSpec, conv_sides
 from q2bench.errors import InputError
 from q2bench.names import counted, size
 from q2bench.results import CHECKPOINT
@@ -85,7 +85,7 @@ def agent_bytes(spec: RunSpec) -> int:
     """An estimate from the large layers: three projections, five heads, and about half of one for the rest."""
     env, agent = spec.settings.env, spec.settings.agent
     from_pixels = env.observation == "pixels"
-    features = 32 * ((env.image_size - 23) // 8) ** 2 if from_pixels else agent.hidden_dim
+    features = CONV_FILTERS * conv_sides(env.image_size, agent.strides)[-1] ** 2 if from_pixels else agent.hidden_dim
     squares = 5.6 if from_pixels else 7.6  # From states, the trunk and its target have one more each.
     return round(4 * (3 * features * agent.latent_dim + squares * agent.hidden_dim**2))
 

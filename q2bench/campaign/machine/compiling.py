@@ -123,7 +123,7 @@ def _check(spec: RunSpec, machine: Machine) -> Verdict:
     eager, compiled = build(), build(graphs=machine.gpu is not None, native=machine.gpu is None)
     episodes = spec.settings.eval.episodes
     side_by_side = {min(episodes, MAX_SIDE_BY_SIDE), episodes % MAX_SIDE_BY_SIDE} - {0}
-    proof = Proof(compiled, eager, spec.settings.train.batch_size, side_by_side)
+    proof = Proof(compiled, eager, spec.observation_shape, spec.settings.train.batch_size, side_by_side)
     try:
         proof.carry_out()
     except MismatchError as error:

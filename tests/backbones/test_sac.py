@@ -6,12 +6,12 @@ import torch
 from torch import nn
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
-from q2bench.agent.augment import random_shift
 from q2bench.agent.build import build_agent
 from q2bench.backbones.sac import squashed_sample
+from q2bench.methods.augment import random_shift
 from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite
-from tests.helpers import CPU, make_agent, make_transitions, scramble
+from tests.helpers import CPU, make_agent, make_transitions, scramble, sequence_for
 
 
 def test_log_probability_is_that_of_torchs_squashed_gaussian():
@@ -71,6 +71,15 @@ def test_random_shift_pads_by_edge_and_moves_a_whole_stack_together():
     assert len(seen) == 25
 
 
+def test_with_a_margin_it_trains_on_random_crops_and_acts_on_the_middle():
+    agent, transitions = make_agent("rad", {"env.crop_margin": 4}, (3, 35, 35)), make_transitions((3, 35, 35), size=200)
+    views = zip(transitions.observation, agent.batch(*agent.draw(transitions)).observation, strict=True)
+    places = [(y, x) for o, v in views for y in range(5) for x in range(5) if o[:, y : y + 31, x : x + 31].equal(v)]
+    assert (len(places), len(set(places))) == (200, 25)
+    whole = transitions.observation.numpy()
+    np.testing.assert_array_equal(agent.act(whole, explore=False), agent.act(whole[..., 2:-2, 2:-2], explore=False))
+
+
 def test_the_agent_shifts_both_observations_independently():
     transitions = make_transitions((3, 31, 31))
     transitions = transitions._replace(next_observation=transitions.observation)
@@ -83,11 +92,12 @@ def test_the_agent_shifts_both_observations_independently():
 @pytest.mark.parametrize("method", BUILT_INS)
 def test_what_an_update_logs(method):
     agent = make_agent(method, {"agent.discount": 0.9})
-    logged = agent.update(make_transitions())
-    assert {"q", "alpha", "entropy", "latent_std", "critic_grad_norm", "critic_encoder_grad_norm"} <= logged.keys()
+    logged = agent.update(*sequence_for(agent))
+    assert ({"alpha", "entropy"} <= logged.keys()) == (method != "drq-v2")
+    assert {"q", "latent_std", "critic_grad_norm", "critic_encoder_grad_norm"} <= logged.keys()
     assert {f"{objective.name}_loss" for objective in agent.objectives} <= logged.keys()
     assert not any(value.requires_grad for value in logged.values())
-    assert ("distance" in logged) == (method not in ("sac", "deepmdp"))
+    assert ("distance" in logged) == method.startswith(("q2", "mico", "dbc", "simsr", "rap"))
     if "distance" in logged:
         # Two simulator steps span a reward of 2, and DBC measures that gap as H(2) = 1.5.
         bound = 15 if method.startswith("dbc") else 20

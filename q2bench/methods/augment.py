@@ -1,0 +1,31 @@
+"""Augmentations of frame stacks [N, 3 × stack, size, size], with pixels from 0 to 255. Each is alike across a stack.
+
+Without a `generator` they draw from torch's own stream, as a method should.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def random_crop(stacks: Tensor, size: int, generator: torch.Generator | None = None) -> Tensor:
+    """RAD's and CURL's: a square of `size` from a random place in each."""
+    n, places = len(stacks), stacks.shape[-1] - size + 1
+    options: dict = {"generator": generator} if generator else {}
+    top, left = torch.randint(places, (2, n), device=stacks.device, **options)
+    return stacks.unfold(2, size, 1).unfold(3, size, 1)[torch.arange(n, device=stacks.device), :, top, left]
+
+
+def random_shift(stacks: Tensor, pad: int, generator: torch.Generator | None = None) -> Tensor:
+    """DrQ's: pad each by its edge, and crop it back at a random place."""
+    return random_crop(functional.pad(stacks, (pad,) * 4, mode="replicate"), stacks.shape[-1], generator)
+
+
+def random_convolution(stacks: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """SVEA's: a 3 × 3 convolution from RGB to RGB with standard normal weights, one for each, and then a sigmoid."""
+    n, _, size, _ = stacks.shape
+    weights = torch.randn(n * 3, 3, 3, 3, dtype=dtype, device=stacks.device)
+    # The frames become the batch, and each stack a group of channels.
+    frames = stacks.unflatten(1, (-1, 3)).transpose(0, 1).reshape(-1, n * 3, size, size).to(dtype) / 255
+    mixed = functional.conv2d(functional.pad(frames, (1,) * 4, mode="replicate"), weights, groups=n)
+    return 255 * mixed.sigmoid().unflatten(1, (n, 3)).transpose(0, 1).flatten(1, 2)

@@ -1,0 +1,30 @@
+"""The pieces of a backbone's critic loss, for a method that puts them together in its own way."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from q2bench.methods.batch import Batch, View
+
+
+class Critic:
+    def __init__(self, batch: Batch, twins: nn.Module, value: Callable[[View], Tensor], discount: float) -> None:
+        """`discount` is γⁿ."""
+        self._batch, self._twins, self._value, self._discount = batch, twins, value, discount
+        self.logged: dict[str, Tensor] = {}
+
+    @torch.no_grad()
+    def target(self, observation: Tensor | None = None) -> Tensor:
+        """y = Σₖ γᵏ rₖ + γⁿ V(oₙ), at the batch's view of oₙ, or at the given one with an action drawn for it."""
+        batch = self._batch
+        view = batch.bootstrap if observation is None else batch.view(observation)
+        # Episodes end only by their time limit, which always bootstraps.
+        return batch.n_step_reward + self._discount * self._value(view)
+
+    def error(self, z: Tensor, target: Tensor) -> Tensor:
+        """Both critics' mean squared errors at z and the batch's action, summed. The first call is logged."""
+        q1, q2 = self._twins(z, self._batch.action)
+        error = (q1 - target).square().mean() + (q2 - target).square().mean()
+        self.logged = self.logged or {"q": (q1 + q2).mean() / 2, "q_target": target.mean()}
+        return error
