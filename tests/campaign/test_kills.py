@@ -22,17 +22,30 @@ from tests.helpers import HERE, fading, numbers_of, tiny_suite, train_here, writ
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["torch._dynamo", "q2bench.campaign.campaign", "q2bench.agent.build"])
 # Replay wraps, and a save follows every step, so that most kills fall inside one.
-SETTINGS = ["train.replay_capacity=15", "agent.random_shift=1", "eval.every=2500", "train.checkpoint_seconds=1e-9"]
+SETTINGS = ["train.replay_capacity=15", "eval.every=2500", "train.checkpoint_seconds=1e-9"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["q2", "simsr"])
-def test_a_killed_run_ends_bit_equal(method):
+@pytest.mark.parametrize(
+    ("method", "background"),
+    [
+        ("q2", "cars"),
+        ("simsr", "cars"),
+        ("drq", "{preset: dcs-easy, source: cars}"),
+        ("drq-v2", "{preset: dcs-hard-dynamic, source: cars}"),
+        ("rad", "color-hard"),
+        ("{use: curl, set: {agent.isolated: true}}", "camera"),
+        ("sac-ae", "colour"),
+        ("svea", "{source: cars, playback: still}"),
+        ("{use: spr, set: {env.observation: state, agent.random_shift: 0}}", "projected-noise"),
+    ],
+)
+def test_a_killed_run_ends_bit_equal(method, background):
     write_video("cars/a.mp4", fading(9))
     write_video("cars/b.mp4", fading(5, (0, 1, 1)))
     prepare_clip_set(Path("cars"), Path(), "cars", 32)
     clips = {"cars": open_clip_set(Path(), "cars")}
-    path = str(tiny_suite(backgrounds="cars", methods=method))
+    path = str(tiny_suite(backgrounds=background, methods=method, more="overrides: [{set: {agent.random_shift: 1}}]"))
     campaign = Campaign.plan(load_suite(path, SETTINGS), Path.cwd(), Path.cwd(), overwrite=False, dry_run=False)
     (run,) = campaign.runs
     job = Job(run, Path.cwd(), campaign.clip_hashes, HERE)

@@ -16,6 +16,7 @@ from q2bench.distractors import registry as distractors
 from q2bench.envs.env import Env
 from q2bench.errors import InputError
 from q2bench.methods import registry as methods
+from q2bench.methods.looks import BROUGHT_SETTINGS
 from tests.helpers import CPU, clip_set, make_spec, make_transitions, train_here
 
 SHAPES = {"state": (5,), "pixels": (6, 39, 39)}
@@ -43,10 +44,11 @@ class Part(NamedTuple):
 
 
 def every_part():
-    on_sac = {"the backbone sac": backbones.revision_of("sac")}
     found = {}
     for name, entry in methods.BUILT_INS.items():
-        found[f"method-{name}"] = Part({f"the method {name}": entry.revision} | on_sac, partial(of_method, name))
+        backbone = BROUGHT_SETTINGS.get(name, {}).get("agent.backbone", "sac")
+        revisions = {f"the method {name}": entry.revision, f"the backbone {backbone}": backbones.revision_of(backbone)}
+        found[f"method-{name}"] = Part(revisions, partial(of_method, name))
     for name in backbones.BUILT_INS:
         own = {f"the backbone {name}": backbones.revision_of(name)}
         found[f"backbone-{name}"] = Part(own, partial(of_backbone, name))
@@ -58,9 +60,11 @@ def every_part():
 def of_method(name):
     # The bound is then below the rewards' gaps, so that clamping to it has an effect.
     settings = {"agent.discount": 0.1, "env.action_repeat": 1}
+    settings |= {"env.crop_margin": 4} if "env.crop_margin" in methods.BUILT_INS[name].defaults else {}
     measure = partial(after_updates, name, settings)
     found = cases(measure, {"params.": methods.BUILT_INS[name].params})
-    return found | {"state, agent.joint_loss=True": measure("state", {"agent.joint_loss": True})}
+    observation = "pixels" if methods.BUILT_INS[name].needs_pixels else "state"
+    return found | {f"{observation}, agent.joint_loss=True": measure(observation, {"agent.joint_loss": True})}
 
 
 def of_backbone(name):
@@ -121,7 +125,9 @@ def after_updates(method, settings, observation, options):
         torch.set_default_dtype(torch.float32)
     losses = 0
     for seed in range(UPDATES):
-        logged = agent.update(batch := make_transitions(SHAPES[observation], seed=seed))
+        steps = [make_transitions(SHAPES[observation], seed=seed + 100 * k) for k in range(agent.horizon)]
+        agent.steps, batch = 1000 * seed, steps[0]
+        logged = agent.update(*steps)
         losses += sum(value.abs().item() for name, value in logged.items() if name.endswith("_loss"))
     return Numbers([losses, *agent.act(batch.observation[:1].numpy(), explore=True)[0].tolist()], IN_FLOAT64)
 
