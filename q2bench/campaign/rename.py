@@ -15,7 +15,7 @@ from q2bench.campaign.slurm import client
 from q2bench.config import RunKey
 from q2bench.errors import InputError, suggest
 from q2bench.files import files_below, remove_drafts, written_aside
-from q2bench.methods.registry import BUILT_INS
+from q2bench.methods.registry import RESERVED_NAMES
 from q2bench.names import HELD_OUT, check_name, fold
 from q2bench.results import (
     PLAN,
@@ -176,7 +176,7 @@ def _checked(folder: Path, old: str, new: str, axis: str | None, last: Renaming 
         raise InputError(f"{folder} has a {axis} '{new}' already. {remedy}.")
     configs = [each.config for each in (*records, *(suite.cells.values() if suite else ())) if each.config[axis] == old]
     if axis == "method":
-        is_built_in, is_that = fold(new) in BUILT_INS, all(config["use"] == new for config in configs)
+        is_built_in, is_that = fold(new) in RESERVED_NAMES, all(config["use"] == new for config in configs)
     else:
         plain = [Background(name=new, source=new).options()] * len(configs)
         is_built_in = fold(new) in BUILT_IN_BACKGROUNDS

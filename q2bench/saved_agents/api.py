@@ -1,5 +1,6 @@
 """Saved agents and their environments, for users' own code."""
 
+import json
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,7 @@ import torch._dynamo  # With a CUDA build of torch, loading Triton after Mesa is
 from pydantic import ValidationError
 
 from q2bench.background import Background
-from q2bench.clips.store import ClipSet, open_clip_set
+from q2bench.clips.store import ClipSet, clip_set_names, open_clip_set
 from q2bench.config import EnvConfig
 from q2bench.envs import gl
 from q2bench.errors import InputError, suggest
@@ -21,8 +22,10 @@ from q2bench.names import fold
 from q2bench.results import AGENT, RECORD
 from q2bench.saved_agents.finished_runs import SavedRun, Scenery
 from q2bench.saved_agents.loading import restore_agent
+from q2bench.suite.background_entry import read_background
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.folder import LEVELS_BELOW_SUITE, read_run
+from q2bench.suite.schema import parse_source
 from q2bench.suite.stored import StoredSuite
 from q2bench.tasks import TASKS
 from q2bench.training.schedule import MAX_SIDE_BY_SIDE
@@ -46,12 +49,16 @@ def make_env(
     for key in settings.keys() - EnvConfig.model_fields:
         raise InputError(f"unknown setting '{key}'. {suggest(key, EnvConfig.model_fields)}")
     try:
-        config, entry = EnvConfig(**settings), {"source": background} if isinstance(background, str) else background
-        named = background_named(entry.get("source", entry.get("name", "clean")))
-        chosen = Background(**{**entry, "name": named.name, "source": named.source})
+        config = EnvConfig(**settings)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         raise InputError(f"{'.'.join(map(str, error['loc']))} is {error['input']!r}: {error['msg']}.") from invalid
+    names = clip_set_names(Path(backgrounds))
+    if isinstance(background, str):
+        chosen = background_named(background, clip_sets=names)
+    else:
+        source = parse_source(json.dumps({"backgrounds": [dict(background)]}), Path("background"))
+        chosen = read_background(source.file.backgrounds[0], source, 0, names)
     if objection := chosen.objection(config.observation):
         raise InputError(f"the background '{chosen.name}' {objection}")
     clip_sets = {chosen.source: open_clip_set(Path(backgrounds), chosen.source)} if chosen.is_video else {}
@@ -98,12 +105,12 @@ class SavedAgent:
 
     @torch.no_grad()
     def encode(self, observations: np.ndarray) -> np.ndarray:
-        """Their latents."""
+        """Their latents, by the encoder that the method shaped."""
         if not self._has_method:
             cause = "These latents are taken before their final map, which is the method's own code"
             warnings.warn(f"{cause}. load_agent(..., trust_code=True) runs that code.", stacklevel=3)
         batches = torch.from_numpy(self._batch(observations)).split(256)
-        latents = torch.cat([self._agent.backbone.encoder(batch) for batch in batches]).float().numpy()
+        latents = torch.cat([self._agent.method_encoder(batch) for batch in batches]).float().numpy()
         return latents[0] if np.shape(observations) == self._shape else latents
 
     def make_env(

@@ -182,7 +182,11 @@ def locate(reference: str, folder: Path = Path()) -> Path:
 def read_source(path: Path) -> Source:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: a suite file may have {MAX_FILE_BYTES:,} bytes at most. Is this the right file?")
-    document = Document.parse(path.read_bytes(), str(path))
+    return parse_source(path.read_bytes(), path)
+
+
+def parse_source(text: bytes | str, path: Path) -> Source:
+    document = Document.parse(text, str(path))
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: this is not a suite. It needs the keys tasks, backgrounds, methods and seeds.")
     data = {key: value for key, value in document.data.items() if not key.startswith(ANCHOR_PREFIX)}

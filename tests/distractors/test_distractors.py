@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
+from q2bench import make_env
 from q2bench.background import CLEAN, Background
 from q2bench.config import EnvConfig
 from q2bench.distractors.camera import Camera
@@ -34,6 +35,7 @@ def episode(env, seed):
 
 
 @pytest.mark.parametrize("task", ONE_TASK_FOR_EACH_DOMAIN)
+@pytest.mark.slow
 def test_all_at_once_are_seeded_and_leave_the_physics_alone(task):
     everything = Background(name="all", **PRESETS["dcs-hard-dynamic"], palette={})
     with Env(task, SMALL, CLEAN, {}) as clean, Env(task, SMALL, everything, CLIPS, twin=clean) as env:
@@ -130,6 +132,7 @@ def test_projected_noise_is_the_noisy_state_times_one_matrix():
 
 
 @pytest.mark.parametrize("name", ["dcs-medium", "dcs-hard-dynamic", "color-hard", "projected-noise"])
+@pytest.mark.slow
 def test_a_run_on_it_resumes_exactly(name):
     spec = make_spec("sac", {"env.observation": "state"} if "noise" in name else {}, background=name)
     train_here(spec, "whole", CLIPS)
@@ -139,6 +142,16 @@ def test_a_run_on_it_resumes_exactly(name):
     assert numbers_of("cut") == numbers_of("whole")
 
 
+def test_make_env_takes_a_preset_or_a_suites_entry():
+    def first_frame(background):
+        with make_env("cartpole-swingup", background, seed=0, image_size=32, render="draft") as env:
+            return env.reset()[0]
+
+    np.testing.assert_array_equal(first_frame("camera"), first_frame({"source": "clean", "camera": True}))
+    assert (first_frame("camera") != first_frame("clean")).mean() > 0.1
+
+
+@pytest.mark.slow
 def test_a_preview_has_a_row_for_each_way_of_seeing_and_trains_nothing():
     q2bench("preview", tiny_suite("one.yaml"))
     suite = tiny_suite(backgrounds="clean, camera", methods="sac, q2, rad")

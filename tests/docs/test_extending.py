@@ -4,10 +4,13 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from q2bench.results import read_record
 from tests.helpers import ROOT, q2bench, tiny_suite, write
 
 
+@pytest.mark.slow
 def test_one_file_each_is_enough():
     shutil.copytree(ROOT / "q2bench", "clone/q2bench")
     page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
