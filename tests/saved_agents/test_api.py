@@ -121,7 +121,7 @@ def test_an_agent_of_the_first_release_plays_on_its_clips():
         (lambda: make_env(TASK, "cars"), "has no clip set"),
         (lambda: make_env(TASK, image_sise=64), "Did you mean 'image_size'"),
         (lambda: make_env(TASK, image_size=8), "image_size is 8"),
-        (lambda: make_env(TASK, {"source": "noise", "sdt": 2}), "sdt is 2"),
+        (lambda: make_env(TASK, {"source": "noise", "sdt": 2}), "Did you mean 'std'"),
         (lambda: make_env(TASK, "shapes", observation="state"), "needs pixels"),
         (lambda: load_agent(STORED / "results/sample"), "Give one run's folder"),
     ],
