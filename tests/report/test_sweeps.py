@@ -89,3 +89,9 @@ def test_settings_in_which_methods_differ_are_named_beside_the_verdict():
     assert "| shifted | both |" not in table
     assert "| q2 | sac |" not in table
     assert "more than the method" not in printed("results", "--only", "method=shifted,both")
+
+
+def test_another_backbone_is_more_than_the_method():
+    run_suite("sac, q2, {name: on-ddpg, use: q2, set: {agent.backbone: ddpg, agent.n_step: 3}}", seeds=1)
+    differences = "agent.backbone is ddpg, not sac; agent.n_step is 3, not 1."
+    assert f"on-ddpg differs from sac in more than the method: {differences}" in printed("results")
