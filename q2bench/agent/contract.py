@@ -1,4 +1,4 @@
-"""One tiny update of a user's method, so that its faults show before a campaign starts and not in every run."""
+"""One tiny update of a user's method or backbone, so that its faults show before a campaign and not in every run."""
 
 import inspect
 import io
@@ -12,6 +12,7 @@ import torch
 
 from q2bench.agent.agent import Agent, parameters_of
 from q2bench.agent.build import build_agent
+from q2bench.backbones import registry as backbones
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
 from q2bench.methods import registry
@@ -26,7 +27,8 @@ _LOGGED_BY_THE_RUN = {"return", "distance_to_bound"}
 
 def check_contract(spec: RunSpec, frame: np.ndarray, action_dim: int) -> None:
     method_class = registry.load(spec.code)
-    file = inspect.getfile(method_class)
+    is_built_in = spec.code.use in registry.BUILT_INS
+    file = inspect.getfile(backbones.BUILT_INS[spec.settings.agent.backbone] if is_built_in else method_class)
     observation = np.concatenate([frame] * spec.settings.env.stack)
     try:
         agent = build_agent(spec, observation.shape, action_dim, torch.device("cpu"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from q2bench.background import CLEAN
 from q2bench.campaign.machine.gpus import Torch, look_at_torch
-from q2bench.config import RunSpec
+from q2bench.config import AgentConfig, RunSpec
 from q2bench.envs import gl
 from q2bench.errors import InputError, located
 from q2bench.methods.registry import BUILT_INS
@@ -17,7 +17,7 @@ def choose_backend(specs: list[RunSpec]) -> gl.Backend:
 
 
 def try_out(suite_path: Path, specs: list[RunSpec], backend: gl.Backend) -> Torch:
-    """Observe each task once and try each of the user's methods. In a child, since it loads GL and CUDA."""
+    """Observe each task once, and try users' methods and backbones. In a child, since it loads GL and CUDA."""
     for package in ("tensorboard", "wandb"):
         if any(getattr(spec.settings.log, package) for spec in specs) and not importlib.util.find_spec(package):
             raise InputError(f"{suite_path}: log.{package} needs an optional extra. Run: pip install {package}")
@@ -34,7 +34,8 @@ def try_out(suite_path: Path, specs: list[RunSpec], backend: gl.Backend) -> Torc
             with located(f"{suite_path}: {task}"), Env(task, config, CLEAN, {}) as env:
                 shapes[task, config] = env.reset(seed=0), env.action_dim
         trial = spec.key.method, config.observation, spec.settings.agent.backbone, spec.settings.agent.isolated
-        if spec.code.use not in BUILT_INS and trial not in tried:
+        may_be_new = spec.code.use not in BUILT_INS or spec.settings.agent.backbone != AgentConfig().backbone
+        if may_be_new and trial not in tried:
             tried.add(trial)
             check_contract(spec, *shapes[task, config])
     return torch

@@ -54,7 +54,9 @@ def read_background(entry: BackgroundEntry, source: Source, index: int, clip_set
 
     floor, kind = given.pop("floor", None), kind_of_source(origin)
     for key in given.keys() - (registry.BUILT_INS[kind].model_fields if kind else ()):
-        raise InputError(f"{where}: '{key}' has no effect on the source '{origin}'. Remove it.")
+        owners = [each for each in (*others, *implied) if each in registry.BUILT_INS]
+        remedies = (f"Move it under {each}" for each in owners if key in registry.BUILT_INS[each].model_fields)
+        raise InputError(f"{where}: '{key}' has no effect on the source '{origin}'. {next(remedies, 'Remove it')}.")
     options = {"name": name, "source": origin} | (checked(kind, given, implied) if kind else {})
     for kind, settings in ({key: True for key in implied if key in registry.BUILT_INS} | others).items():
         fields = registry.BUILT_INS[kind].model_fields

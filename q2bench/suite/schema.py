@@ -96,6 +96,13 @@ class BackgroundEntry(Entry):
         others = (name for name in distractors.BUILT_INS if name not in distractors.SOURCES)
         return list(dict.fromkeys([*super()._known_keys(), "floor", *sources, *map(fold_key, others)]))
 
+    @classmethod
+    def _remedy_for(cls, key: str, known: list[str]) -> str:
+        if owners := [name for name, kind in distractors.BUILT_INS.items() if key in kind.model_fields]:
+            return f"It is a setting of {' and '.join(owners)}: write it as {owners[0]}: {{{key}: ...}}."
+        as_in_the_manual = {fold_key(name): name for name in distractors.BUILT_INS}
+        return suggest(key, [as_in_the_manual.get(each, each) for each in known])
+
 
 class MethodEntry(Entry):
     bare: str | None = None

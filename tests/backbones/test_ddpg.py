@@ -1,12 +1,18 @@
 """DrQ-v2's actor-critic. Its losses are checked in tests/methods/test_references.py."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
+from q2bench.agent.contract import check_contract
+from q2bench.backbones import ddpg
+from q2bench.campaign.preflight import try_out
 from q2bench.errors import InputError
+from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite
-from tests.helpers import make_agent, make_spec, sequence_for, tiny_suite
+from tests.helpers import HERE, make_agent, make_spec, sequence_for, tiny_suite
 
 DDPG = {"agent.backbone": "ddpg"}
 
@@ -30,6 +36,19 @@ def test_its_target_needs_no_pass_through_the_target_trunk():
     agent = make_agent("drq-v2")
     agent.backbone.encoder_target.copy.trunk.forward = None
     assert agent.update(*sequence_for(agent))["q_target"].isfinite()
+
+
+@pytest.mark.parametrize("method", BUILT_INS)
+def test_every_method_passes_the_contract_check_on_it(method):
+    spec = make_spec(method, DDPG)
+    assert check_contract(spec, np.zeros((3, *spec.observation_shape[1:]), np.uint8), action_dim=1) is None
+
+
+def test_a_backbones_fault_is_found_before_training(monkeypatch):
+    loss = ddpg.DDPG.actor_loss
+    monkeypatch.setattr(ddpg.DDPG, "actor_loss", lambda self, batch: (loss(self, batch)[0], {"clip": 0.3}))
+    with pytest.raises(InputError, match="must give 'clip' as a scalar tensor"):
+        try_out(Path("tiny.yaml"), [make_spec("sac", DDPG)], HERE.backend)
 
 
 def test_its_settings_reach_only_its_own_runs_and_their_identity():

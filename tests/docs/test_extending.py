@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from q2bench.results import read_record
-from tests.helpers import ROOT, q2bench, tiny_suite, write
+from tests.helpers import ROOT, q2bench, write
 
 
 @pytest.mark.slow
@@ -16,9 +16,9 @@ def test_one_file_each_is_enough():
     page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
     for path, source in re.findall(r"(?s)`(q2bench/\S+\.py)`:\n\n```python\n(.*?)```", page):
         write(Path("clone", path), source)
-    more = "backbone: {deviation: 0.1}\noverrides: [{set: {agent.backbone: plain-ddpg, eval.backgrounds: dusk}}]"
-    suite = tiny_suite(backgrounds="{name: night, source: shapes, dusk: {darkest: 0}}", methods="mico", more=more)
+    suite = write("toy.yaml", re.search(r"(?s)```yaml\n(.*?)```", page)[1])
+    shutil.copytree(ROOT / "suites", "clone/suites")
     q2bench("run", suite, PYTHONPATH=str(Path("clone").resolve()))
-    record = read_record(Path("results/tiny/cartpole-swingup/night/mico/seed-0/run.h5"))
+    record = read_record(Path("results/toy/cartpole-swingup/night/mico/seed-0/run.h5"))
     assert (record.identity["backbone.deviation"], record.identity["background_options.dusk"]) == (0.1, {"darkest": 0})
-    assert record.eval_on["dusk"].step[-1] == 2500
+    assert record.eval_on["dusk"].step[-1] == 1200

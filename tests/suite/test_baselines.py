@@ -91,6 +91,7 @@ def test_a_preset_takes_another_source_and_changes():
         ("{source: clean, color: true}", "Did you mean 'colour'"),
         ("{source: shapes, playback: still}", "'playback' has no effect"),
         ("{name: clean, source: clean, camera: true}", "another name"),
+        ("{source: camera, scale: 0.3}", r"write it as camera: \{scale: \.\.\.\}"),
         ("{preset: dcs-eazy}", "Did you mean 'dcs-easy'"),
         ("projected-noise", "needs states"),
     ],
