@@ -9,6 +9,7 @@ from itertools import compress
 from pathlib import Path
 
 import torch
+from filelock import FileLock
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -91,9 +92,18 @@ def _empty_like(traced: Tensor) -> Tensor:
 
 def _load(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> tuple[Path, Callable[[list[Tensor]], list[Tensor]]]:
     if not (file := cache_folder() / "programs" / f"{_digest(graph, arguments)}.pt2").exists():
-        _compile(graph, arguments, file)
-    # torch's `aoti_load_package` would first spend seconds on probing the compiler.
-    return file, torch._C._aoti.AOTIModelPackageLoader(str(file), "model", True, 1, -1).run
+        from torch._inductor.codecache import get_lock_dir
+
+        # Methods share a program for acting. Compiled twice at once, each would pack the other's half-written files.
+        with FileLock(Path(get_lock_dir(), f"{file.stem}.lock")):
+            if not file.exists():
+                _compile(graph, arguments, file)
+    return file, _open(file)
+
+
+def _open(package: Path) -> Callable[[list[Tensor]], list[Tensor]]:
+    """torch's `aoti_load_package` would first spend seconds on probing the compiler."""
+    return torch._C._aoti.AOTIModelPackageLoader(str(package), "model", True, 1, -1).run
 
 
 def _digest(graph: fx.GraphModule, arguments: Sequence[Tensor]) -> str:
@@ -113,5 +123,6 @@ def _compile(graph: fx.GraphModule, arguments: Sequence[Tensor], file: Path) -> 
             package_path=str(package),
             inductor_configs={"fallback_random": True, **OPTIONS},
         )
+        _open(package)  # One that does not load must not stay in the cache.
         with written_aside(file) as draft:
             draft.write_bytes(package.read_bytes())

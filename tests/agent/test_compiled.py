@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,6 +41,7 @@ from tests.helpers import (
     scramble,
     sequence_for,
     tiny_suite,
+    write,
     write_video,
 )
 from tests.methods.test_references import differentiated_both_ways
@@ -112,6 +115,22 @@ def test_steps_targets_and_noise_are_the_eager_ones(method, settings):
         return logs, agent.state_dict()
 
     torch.testing.assert_close(history(True), history(False), rtol=1e-6, atol=1e-9)
+
+
+def test_a_program_that_several_runs_want_at_once_is_compiled_by_one(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path.cwd()))
+    graph, compiled = torch.fx.symbolic_trace(torch.nn.ReLU()), []
+
+    def compile_slowly(graph, arguments, file):
+        compiled.append(file)
+        time.sleep(0.2)
+        write(file, "")
+
+    monkeypatch.setattr(program, "_compile", compile_slowly)
+    monkeypatch.setattr(program, "_open", Path.exists)
+    with ThreadPoolExecutor(3) as runs:
+        found = list(runs.map(lambda _: program._load(graph, [torch.ones(1)]), range(3)))
+    assert found == [(*compiled, True)] * 3
 
 
 class FrozenNoise(Agent):
