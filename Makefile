@@ -1,21 +1,22 @@
 # Each target sets up all that it needs.
-PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11,$(shell \
-	$(name) -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null && echo $(name))))
+PYTHON ?= $(firstword $(foreach name,python3 python3.12 python3.11 python3.13,$(shell \
+	$(name) -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12), (3, 13)])' 2>/dev/null && echo $(name))))
 VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
-EVERYWHERE := not slurm and not gpu and not compiled
+EVERYWHERE := not slurm and not gpu and not compiled and not install
 MESA := libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri
 TEX := texlive-latex-recommended poppler-utils
 
-.PHONY: setup gl compiler browser tex lint test-quick test record-numbers test-compiled test-slurm gpu quickstart benchmark
+.PHONY: setup gl compiler browser tex lint test-quick test record-numbers test-compiled test-install test-slurm gpu quickstart benchmark
 
 setup: gl compiler
 
 $(VENV)/installed: pyproject.toml constraints.txt
-	@test -n "$(PYTHON)" || { echo "Q2Bench needs Python 3.11 or 3.12. Install one, or name it: make PYTHON=/path/to/python"; exit 2; }
+	@test -n "$(PYTHON)" || { echo "Q2Bench needs Python 3.11, 3.12 or 3.13. Install one, or name it: make PYTHON=/path/to/python"; exit 2; }
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps dm_control
 	touch $@
 
 gl: $(VENV)/installed
@@ -60,6 +61,9 @@ record-numbers: gl
 
 test-compiled: setup
 	$(PYTEST) -m compiled
+
+test-install: setup
+	$(BIN)/python -m pytest -m install
 
 test-slurm: setup
 	tests/slurm/run.sh $(abspath $(BIN))/python

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import SequenceMatcher, get_close_matches
 from enum import IntEnum
+from importlib.util import find_spec
 from pathlib import Path
 
 CHOICES_SHOWN = 60
 CLOSE = 0.6
 """difflib's own cut-off."""
+INSTALL_SIMULATOR = "pip install --no-deps dm_control==1.0.54"
 
 
 class Exit(IntEnum):
@@ -51,6 +53,12 @@ def require_linux(what: str) -> None:
     if (system := platform.system()) != "Linux":
         name = {"Darwin": "macOS"}.get(system, system)
         raise InputError(f"{what} needs Linux, and this is {name}. Train there, copy the results, and report here.")
+
+
+def require_simulator() -> None:
+    """On Python 3.13, installing Q2Bench does not bring it."""
+    if not find_spec("dm_control"):
+        raise InputError(f"the simulator, dm_control, is not installed. Run: {INSTALL_SIMULATOR}")
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

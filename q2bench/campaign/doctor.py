@@ -20,7 +20,7 @@ from q2bench.campaign.workers.group import ask
 from q2bench.clips.store import open_clip_set
 from q2bench.envs import gl
 from q2bench.envs.gl import Backend
-from q2bench.errors import InputError
+from q2bench.errors import InputError, require_simulator
 from q2bench.files import cache_folder
 from q2bench.names import counted, duration, size
 from q2bench.processor import compiler
@@ -34,6 +34,7 @@ EXTRAS = {
 
 def examine(line: Line, results: Path, backgrounds: Path, quick: bool, gpu: bool) -> tuple[bool, bool]:
     """Returns whether it can train from pixels, and whether the checks that `gpu` asks for have passed."""
+    require_simulator()
     packages = ", ".join(f"{name} {version(name)}" for name in ("q2bench", "dm_control", "mujoco"))
     line("Software", f"Python {platform.python_version()}, {packages}")
     cards = _torch(line)

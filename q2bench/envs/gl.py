@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-from q2bench.errors import InputError
+from q2bench.errors import InputError, require_simulator
 
 PROBE_SECONDS = 120
 INSTALL_MESA = "sudo apt-get install -y libegl1 libegl-mesa0 libgl1 libgl1-mesa-dri"
@@ -37,6 +37,7 @@ ANY = Backend("egl", "unknown"), *SOFTWARE, Backend("glfw", "unknown")
 
 def choose() -> Backend:
     """The first back end that draws a frame."""
+    require_simulator()
     chosen = os.environ.get("MUJOCO_GL")
     failures: dict[str, InputError] = {}
     for candidate in [Backend(chosen, "unknown")] if chosen else ANY:

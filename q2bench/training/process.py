@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Any, Literal
 
 from q2bench.envs import gl
+from q2bench.errors import require_simulator
 from q2bench.heap import keep_freed_memory
 
 PACKAGES = ("q2bench", "torch", "numpy", "dm_control", "mujoco")
@@ -48,6 +49,7 @@ class Machine:
 
 
 def prepare(machine: Machine) -> None:
+    require_simulator()
     # The compiler would start a process for every core, in every run.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     keep_freed_memory()

@@ -17,7 +17,7 @@ from q2bench.suite.document import Document, typed
 from q2bench.suite.resolve import load_suite
 from tests.helpers import ROOT, write
 
-PAGES = [ROOT / "README.md", ROOT / "backgrounds/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "backgrounds/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def page(name):

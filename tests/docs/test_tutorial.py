@@ -17,6 +17,7 @@ from tests.records import command, run_here
 
 
 def shrunk(text):
+    text = text.replace("swingup", "balance")  # So short an episode of swinging up scores 0.000.
     text = re.sub(r"\b(\d+)(k|000)\b", r"\g<1>0", text)
     return text.replace("initial_steps: 250", "initial_steps: 10").replace("episodes: 5", "episodes: 1")
 
@@ -61,7 +62,7 @@ def test_from_an_idea_to_a_paper(monkeypatch):
     assert "seeds that chose it" not in unwrapped(confirmed)
     assert "10 runs, 0 to train, 10 done" in tidied
     assert "10 finished" in longer
-    record = read_record(Path("results/idea/cartpole-swingup/noise/reward/seed-104/run.h5"))
+    record = read_record(Path("results/idea/cartpole-balance/noise/reward/seed-104/run.h5"))
     assert (record.step, len(record.provenance)) == (240, 2), "it went on from its checkpoint"
     assert "noise at step 240 (1 task × 5 seeds" in final
 
@@ -75,7 +76,7 @@ def test_from_an_idea_to_a_paper(monkeypatch):
 
     assert "Overfull" not in latex
     iqms = pd.read_csv("final/idea/summary.csv").query("statistic == 'iqm'").set_index("method").value
-    assert iqms.reward != iqms.sac
+    assert 0.02 < iqms.reward != iqms.sac
     paper = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], text=True)
     assert re.search(rf"Reward prediction +{iqms.reward:.3f}", paper)
     assert paper.count("Reward prediction") == 2, "in the figure's legend and in the table"
