@@ -1,4 +1,5 @@
 # DMC-GB's protocol: train on the clean scene, and test on colours and videos that training never saw.
+# As there, video-hard hides the floor, and with it the only sign of the walker's speed: expect a warning.
 # The videos come from: q2bench prepare-backgrounds --videos kinetics/driving_car
 tasks: [walker-walk, walker-stand, cartpole-swingup, ball_in_cup-catch, finger-spin]
 backgrounds:

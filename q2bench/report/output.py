@@ -1,12 +1,16 @@
 """A report's folder: the page, the figures, the tables and the CSV files."""
 
+import os
 from collections.abc import Mapping
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.report.drawing import figures, tables
+from q2bench.report.drawing.charts import Chart
 from q2bench.report.drawing.page import Page
 from q2bench.report.escaping import as_csv
 from q2bench.report.reading.curves import SCORE_COLUMNS
@@ -16,6 +20,7 @@ from q2bench.report.statistics.findings import Report
 
 RERUN, METHODS = "suite.yaml", Path("methods")
 LIST_OF_FILES = ".written"
+FIGURES_WORTH_SHARING, MAX_DRAWING_PROCESSES = 16, 4
 
 
 def write_report(report: Report, folder: Path, more: Mapping[str, bytes] = {}) -> Path:
@@ -29,14 +34,28 @@ def write_report(report: Report, folder: Path, more: Mapping[str, bytes] = {}) -
     }
     if rerun:
         files |= {RERUN: rerun.encode()} | method_files(report.suite, METHODS)
-    for chart in chain(*page.charts.values()):
-        for name, content in (figures.draw(chart, page.styles) | {f"{chart.name}.csv": chart.csv()}).items():
+    charts = list(chain(*page.charts.values()))
+    for chart, drawn in zip(charts, _draw_all(charts, page.styles), strict=True):
+        for name, content in (drawn | {f"{chart.name}.csv": chart.csv()}).items():
             files[f"figures/{name}"] = content
     for table in chain(*page.tables.values()):
         files[f"tables/{table.name}.tex"] = table.latex().encode()
         files[f"tables/{table.name}.md"] = table.markdown().encode()
     write_files(files, folder)
     return folder / PAGE
+
+
+def _draw_all(charts: list[Chart], styles: figures.Styles) -> list[dict[str, bytes]]:
+    """Figures take most of a large report's time."""
+    draw = partial(_draw, styles)
+    if len(charts) < FIGURES_WORTH_SHARING:
+        return list(map(draw, charts))
+    with ProcessPoolExecutor(min(MAX_DRAWING_PROCESSES, os.cpu_count() or 1)) as processes:
+        return list(processes.map(draw, charts))
+
+
+def _draw(styles: figures.Styles, chart: Chart) -> dict[str, bytes]:
+    return figures.draw(chart, styles)
 
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> None:
