@@ -5,7 +5,6 @@ methods:
   - {name: q2, params: {pairs: 8, hidden_dim: 256}}
   - sac
   - drq-v2
-  - {name: q2-on-ddpg, use: q2, params: {pairs: 8, hidden_dim: 256}, set: {agent.backbone: ddpg, agent.n_step: 3}}
 seeds: 3
 
 env: {observation: state, action_repeat: 8}
@@ -14,8 +13,8 @@ train: {steps: 64_000, initial_steps: 500, batch_size: 64}
 eval: {every: 16_000, episodes: 5}
 
 overrides:
-  # At SAC's rate, DDPG's tanh saturates for good on two seeds of three.
-  - when: {method: [drq-v2, q2-on-ddpg]}
+  # At SAC's rate, DDPG's tanh can saturate for good.
+  - when: {method: drq-v2}
     set:
       agent: {hidden_dim: 128, lr: 3e-4, tau: 0.05, discount: 0.96}
       backbone: {noise_steps: 12_000}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, cast, get_args
 from q2bench.campaign.machine.capacity import available_cores, available_memory, free_memory
 from q2bench.campaign.machine.gpus import Card, Torch, survey, why_a_gpu_is_idle
 from q2bench.campaign.workers.process import STALL_SECONDS
-from q2bench.config import RunSpec
+from q2bench.config import CONV_FILTERS, RunSpec, Settings, conv_sides
 from q2bench.envs.gl import Backend
 from q2bench.errors import InputError
 from q2bench.training.process import Compiling, Machine
@@ -150,9 +150,16 @@ def run_bytes(spec: RunSpec, machine: Machine) -> float:
 
 
 def growth_bytes(spec: RunSpec, machine: Machine) -> float:
-    """Beyond the process itself: first the compiler, and later replay."""
+    """Beyond the process itself: first the compiler, and later replay. And any activations beyond the paper's."""
     replay = replay_bytes(spec)
-    return max(COMPILER_BYTES * (machine.compiling != "off"), replay * (replay > machine.replay_room))
+    most = max(COMPILER_BYTES * (machine.compiling != "off"), replay * (replay > machine.replay_room))
+    return most + (machine.gpu is None) * max(0, _activation_bytes(spec.settings) - _activation_bytes(Settings()))
+
+
+def _activation_bytes(settings: Settings) -> int:
+    """The convolutions' outputs in float32, and as much again for a second view, and for both their gradients."""
+    sides = conv_sides(settings.env.image_size, settings.agent.strides) if settings.env.observation == "pixels" else []
+    return 4 * settings.train.batch_size * 4 * CONV_FILTERS * sum(side**2 for side in sides)
 
 
 def replay_bytes(spec: RunSpec) -> int:
