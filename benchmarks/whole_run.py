@@ -60,7 +60,7 @@ def time_training(run, stopwatch):
     learner = run.learner
     with stopwatch:
         stopwatch.watch("acting", learner.agent, "act")
-        stopwatch.watch("sampling replay", learner.replay, "sample")
+        stopwatch.watch("sampling replay", learner, "sample")
         stopwatch.watch("updating", learner.agent, "update")
         stopwatch.watch("simulating and drawing", learner.env, "step")
         for _ in range(STEPS):

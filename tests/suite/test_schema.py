@@ -18,6 +18,7 @@ SCHEMA = json.loads((SHIPPED / "suite.schema.json").read_text(encoding="utf-8"))
 EXAMPLES = [
     text
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if page.name != "extending.md"  # Its suite needs the two files that it adds.
     for text in re.findall(r"(?s)```yaml\n(.*?)```", page.read_text(encoding="utf-8"))
     if re.search(r"^(tasks|methods):", text, re.MULTILINE)
 ]
