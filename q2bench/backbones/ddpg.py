@@ -6,21 +6,16 @@ L_actor = −mean min Q(sg z, ã)
 """
 
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from q2bench.backbones.base import Backbone
+from q2bench.backbones.registry import DDPG_REVISION, DDPGSettings
 from q2bench.methods.base import Loss
 from q2bench.methods.batch import Batch, View
-from q2bench.section import Section
 
 
 class DDPG(Backbone):
-    class Settings(Section):
-        noise_start: NonNegativeFloat = 1.0
-        noise_end: NonNegativeFloat = 0.1
-        noise_steps: PositiveInt = 100_000
-        noise_clip: NonNegativeFloat = 0.3
+    revision, Settings = DDPG_REVISION, DDPGSettings
 
     def noise_scale(self, agent_step: int) -> float:
         start, end = self.settings.noise_start, self.settings.noise_end
