@@ -8,8 +8,10 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+import torch
 
-from q2bench import make_env
+from q2bench import load_agent, make_env
+from q2bench.agent.build import build_agent
 from q2bench.background import CLEAN, Background
 from q2bench.config import EnvConfig
 from q2bench.distractors.camera import Camera
@@ -18,8 +20,9 @@ from q2bench.distractors.projection import matrix
 from q2bench.distractors.video import Video
 from q2bench.envs.env import Env
 from q2bench.presets import PRESETS
+from q2bench.results import read_record
 from tests.envs.test_envs import ONE_TASK_FOR_EACH_DOMAIN, clip_set, plain
-from tests.helpers import make_spec, numbers_of, q2bench, tiny_suite, train_here
+from tests.helpers import CPU, make_spec, make_transitions, numbers_of, q2bench, tiny_suite, train_here
 
 CLIPS = {"davis": clip_set(*(np.concatenate([plain(40 * c + 5 * t, size=32) for t in range(4)]) for c in range(6)))}
 SMALL = EnvConfig(image_size=32, render="draft", action_repeat=3)
@@ -160,3 +163,18 @@ def test_a_preview_has_a_row_for_each_way_of_seeing_and_trains_nothing():
     assert (six - one) / (1.3 * 110) == pytest.approx(5, abs=0.3)
     assert not Path("results").exists()
     assert "preset: dcs-easy, source:" in q2bench("preview", tiny_suite(backgrounds="dcs-easy"), status=2).stderr
+
+
+@pytest.mark.slow
+def test_saved_agents_are_scored_on_a_preset_and_an_isolated_encoder_is_the_one_that_encodes():
+    spec = make_spec("mico", {"agent.isolated": True})
+    train_here(spec, folder := Path("results/one", str(spec.key)))
+    q2bench("evaluate", "results/one", "--background", "color-hard")
+    assert read_record(folder / "run.h5").eval_on["color-hard"].background["palette"] == {"spread": 0.5}
+
+    weights, frames = torch.load(folder / "agent.pt")["weights"], make_transitions(spec.observation_shape).observation
+    trained = build_agent(spec, spec.observation_shape, 1, CPU)
+    trained.load_state_dict(weights)
+    own, agents = (each.encoder(frames).detach().numpy() for each in (trained.isolated, trained.backbone))
+    np.testing.assert_allclose(load_agent(folder).encode(frames.numpy()), own, atol=1e-5)
+    assert not np.allclose(own, agents, atol=1e-3)
