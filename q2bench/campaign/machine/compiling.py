@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -93,7 +94,7 @@ def verdict_on(
             while_waiting()  # The signal that stops a job may have reached the compiler first.
             if is_out_of_memory(error.cause):  # That says nothing about compiling.
                 raise MemoryError(error.cause) from error
-            print(error)
+            print(error, file=sys.stderr)  # Its traceback, which is no part of what a command answers.
             return Verdict(False, f"its check could not be made: {error.cause}")
 
     try:
