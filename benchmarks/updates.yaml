@@ -7,6 +7,7 @@ methods:
   - {name: q2-interval-2, use: q2, params: {actor_interval: 2}}
   - {name: q2-8-pairs, use: q2, params: {pairs: 8}}
   - q2-a
+  - q2-stable
   - mico
   - mico-sa
   - dbc

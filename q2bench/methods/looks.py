@@ -14,6 +14,7 @@ LOOKS = {
     "dbc-normed": ("#CC79A7", "solid"),
     "q2-a": ("#E69F00", "solid"),
     "mico-sa": ("#56B4E9", "solid"),
+    "q2-stable": ("#D55E00", "dashed"),
     "deepmdp": ("#332288", "solid"),
     "simsr": ("#999933", "solid"),
     "rap": ("#882255", "solid"),

@@ -39,13 +39,14 @@ class Q2(BootstrappedMetric):
     def phi_loss(self, batch: Batch) -> Loss:
         pairs = Pairs(batch.z, self.params.pairs)
         with torch.no_grad():
-            next_distance = pairs.in_blocks(self.next_distance, batch.next_z_target)
+            next_distance = self.distance_of(pairs.in_blocks(self.next_distance, batch.next_z_target))
             target = self.td_target(self.reward_gap(pairs.gap(batch.reward)), next_distance)
         inputs = torch.cat([batch.z, batch.action], dim=-1)
         if self.params.input_noise:  # Drawn for each pair, so φ can no longer run on just N rows.
-            distance = self.noisy_distance(self.phi, *pairs.sides(inputs))
+            length = self.noisy_distance(self.phi, *pairs.sides(inputs))
         else:
-            distance = l1(*pairs.sides(self.phi(inputs)))
+            length = l1(*pairs.sides(self.phi(inputs)))
+        distance = self.distance_of(length)
         loss = one_sided(pairs.mean((distance - target).square()))
         return loss, {"distance": pairs.mean(distance), "target": pairs.mean(target)}
 
@@ -53,6 +54,10 @@ class Q2(BootstrappedMetric):
         pairs = Pairs(batch.z, self.params.pairs)
         z = batch.z if self.encoder_objective == "psi" else batch.z.detach()
         return one_sided(-pairs.mean(pairs.in_blocks(self.state_distance, self.phi, z))), {}
+
+    def distance_of(self, length: Tensor) -> Tensor:
+        """From the L1 length between two embeddings. Any rising function leaves ψ's best action as it is."""
+        return length
 
     def state_distance(self, pairs: Pairs, phi: Phi, z: Tensor) -> Tensor:
         """The distance under the one action that ψ expects to tell zᵢ and zⱼ apart best."""

@@ -49,6 +49,7 @@ BUILT_INS = {
     "dbc-normed": BuiltIn("dbc:DBCNormed", params.ModelParams, revision=1),
     "q2": BuiltIn("q2:Q2", params.Q2Params, revision=1),
     "q2-a": BuiltIn("q2:Q2A", params.Q2Params, revision=1),
+    "q2-stable": BuiltIn("q2_stable:Q2Stable", params.Q2Params, revision=1),
     "deepmdp": BuiltIn("deepmdp:DeepMDP", params.ModelParams, revision=1),
     "simsr": BuiltIn("simsr:SimSR", params.SimSRParams, revision=1),
     "rap": BuiltIn("rap:RAP", params.ModelParams, revision=1),

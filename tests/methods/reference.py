@@ -177,6 +177,7 @@ class Reference:
             "sac": dict,
             "q2": self.q2,
             "q2-a": self.q2,
+            "q2-stable": self.q2,
             "mico": self.mico,
             "mico-sa": self.mico_sa,
             "dbc": self.dbc,
@@ -307,9 +308,13 @@ class Reference:
         def phi(networks, name, x, a, noise):
             return networks.one_hidden(name, noise(torch.cat([x, a])))
 
+        def d(gap):
+            B = self.options["env.action_repeat"] / (1 - self.gamma)
+            return B * (1 - (-L1(gap) / B).exp()) if self.method == "q2-stable" else L1(gap)
+
         drawn = self.pair_actions()
         for_target, for_phi, for_psi = (self.pair_noise() for _ in range(3))
-        z_phi, z_psi = (self.z, list(map(sg, self.z)))[:: 1 if self.method == "q2" else -1]
+        z_phi, z_psi = (self.z, list(map(sg, self.z)))[:: -1 if self.method == "q2-a" else 1]
         l_phi, l_psi = 0, 0
         for i, j in self.pairs:
             if i == j and self.options.get("params.input_noise"):
@@ -318,11 +323,11 @@ class Reference:
             best = drawn.get((min(i, j), max(i, j)), psi(self.frozen, x, y))
             here = phi(self.frozen, "method.phi_target.copy", x, best, for_target(i, j))
             there = phi(self.frozen, "method.phi_target.copy", y, best, for_target(j, i))
-            target = self.td_target(i, j, L1(here - there))
+            target = self.td_target(i, j, d(here - there))
 
             here = phi(self.live, "method.phi", z_phi[i], self.a[i], for_phi(i, j))
             there = phi(self.live, "method.phi", z_phi[j], self.a[j], for_phi(j, i))
-            l_phi += (L1(here - sg(there)) - target) ** 2
+            l_phi += (d(here - sg(there)) - target) ** 2
 
             a = psi(self.live, z_psi[i], z_psi[j])
             here = phi(self.frozen, "method.phi", z_psi[i], a, for_psi(i, j))

@@ -22,6 +22,7 @@ OPTIONS = [
     ("q2-a", STATE, {"params.input_noise": 0.3}),
     ("q2", STATE, {"params.next_action": "random"}),
     ("q2-a", STATE, {"params.next_action": "random", "params.input_noise": 0.3}),
+    ("q2-stable", STATE, {"agent.discount": 0.1}),
     ("mico", STATE, CLAMPED),
     ("mico-sa", STATE, CLAMPED),
     # The ball's radius is then 1.25, inside the latents.

@@ -13,6 +13,7 @@ BACKBONE = {"critic": {"encoder", "critic"}, "actor": {"actor"}, "temperature": 
 MAY_MOVE = {
     "sac": {},
     "q2": {"phi": {"encoder", "phi"}, "psi": {"psi"}},
+    "q2-stable": {"phi": {"encoder", "phi"}, "psi": {"psi"}},
     "q2-a": {"phi": {"phi"}, "psi": {"encoder", "psi"}},
     "mico": {"mico": {"encoder"}},
     "mico-sa": {"phi": {"encoder", "phi"}, "psi": {"psi"}},
@@ -67,7 +68,7 @@ def test_targets_move_by_tau_towards_the_updated_networks(method):
     before = {name: weight.clone() for name, weight in agent.state_dict().items() if "_target" in name}
     agent.update(*sequence_for(agent))
     after = agent.state_dict()
-    own = {"q2": "phi", "q2-a": "phi", "mico-sa": "psi", "spr": "projection"}.get(method, "critic")
+    own = {"q2": "phi", "q2-a": "phi", "q2-stable": "phi", "mico-sa": "psi", "spr": "projection"}.get(method, "critic")
     assert {name.split(".")[1] for name in before} == {"encoder_target", "critic_target", f"{own}_target"}
     for name, old in before.items():
         tau = 0.5 if "encoder_target" in name else 0.25
