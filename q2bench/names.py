@@ -10,6 +10,8 @@ from q2bench.errors import InputError
 
 HELD_OUT = ":held-out"
 """After a clip set's name, this means the clips that training never sees."""
+FURTHER = " -> "
+"""`clean -> noise` is the background of agents that trained on clean and were scored on noise."""
 MAX_NAME_BYTES = 120
 _NAME = re.compile(r"[^\W_][\w .+=()-]*(?<![ .])")
 

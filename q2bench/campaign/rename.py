@@ -30,6 +30,7 @@ from q2bench.results import (
 )
 from q2bench.run_lock import ClaimedError, Claims
 from q2bench.suite.backgrounds import background_named
+from q2bench.suite.claims import Claim
 from q2bench.suite.folder import read_run, refuse_half_renamed, runs_by_suite
 from q2bench.suite.stored import StoredCell, StoredSuite
 
@@ -85,7 +86,13 @@ class Renaming(NamedTuple):
         cells = {self.key(RunKey(*names, 0))[:3]: self.cell(cell) for names, cell in suite.cells.items()}
         sweeps = [replace(sweep, points=self._by_method(sweep.points)) for sweep in suite.sweeps]
         keys, looks = list(map(self.key, suite.keys)), self._by_method(suite.looks)
-        return replace(suite, keys=keys, cells=cells, backgrounds=backgrounds, looks=looks, sweeps=sweeps)
+        claims, former = (list(map(self.claim, each)) for each in (suite.claims, suite.former_claims))
+        return StoredSuite(keys, cells, backgrounds, suite.clip_hashes, looks, sweeps, claims, former)
+
+    def claim(self, claim: Claim) -> Claim:
+        methods, others = (tuple(self._by_method(dict.fromkeys(side))) for side in (claim.methods, claim.others))
+        trained_on, scored_on = map(self.further, (claim.trained_on, claim.scored_on))
+        return replace(claim, methods=methods, others=others, trained_on=trained_on, scored_on=scored_on)
 
     def _by_method(self, values: dict[str, Any]) -> dict[str, Any]:
         return {self.new if ("method", name) == (self.axis, self.old) else name: each for name, each in values.items()}

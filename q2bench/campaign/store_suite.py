@@ -3,16 +3,18 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from q2bench.campaign.method_versions import with_stored_versions
 from q2bench.clips.store import open_clip_set
-from q2bench.config import Cell, RunSpec, Settings, dotted
+from q2bench.config import Cell, RunKey, RunSpec, Settings, dotted
 from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
-from q2bench.results import PLAN, DamagedPlanError, method_folder
+from q2bench.results import PLAN, RECORD, DamagedPlanError, method_folder, read_summary
 from q2bench.run_lock import Claims
+from q2bench.suite.claims import Claim, dated
 from q2bench.suite.document import fold_key
 from q2bench.suite.folder import read_run
 from q2bench.suite.grid import Variant
@@ -60,7 +62,24 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
         looks = numbered({variant.name: variant.look for variant in variants}, earlier.looks if earlier else {})
         sweeps = _sweeps(variants, specs)
         sweeps += [sweep for sweep in (earlier.sweeps if earlier else ()) if sweep not in sweeps]
-        StoredSuite(suite.all_keys, cells, resolver.defined_backgrounds(), hashes, looks, sweeps).write(folder)
+        claims = _claims(suite, earlier, folder)
+        StoredSuite(suite.all_keys, cells, resolver.defined_backgrounds(), hashes, looks, sweeps, *claims).write(folder)
+
+
+def _claims(suite: Suite, earlier: StoredSuite | None, folder: Path) -> tuple[list[Claim], list[Claim]]:
+    """Its own, dated, and those that it once had."""
+
+    @cache
+    def has_begun(key: RunKey) -> bool:
+        if not (folder / str(key) / RECORD).exists():
+            return False
+        record = read_run(folder / str(key), read_summary).record
+        return not record or record.step > 0
+
+    before = [*earlier.claims, *earlier.former_claims] if earlier else []
+    claims = [dated(claim, before, has_begun) for claim in suite.claims]
+    tests = {claim.test for claim in claims}
+    return claims, [claim for claim in before if claim.test not in tests]
 
 
 def _sweeps(variants: list[Variant], specs: list[RunSpec]) -> list[StoredSweep]:

@@ -123,7 +123,7 @@ def _parse_step(text: str) -> int:
 
 
 def _print(report: "Report") -> None:
-    from q2bench.report.drawing import tables
+    from q2bench.report.drawing import claims, tables
 
     say()
     say(report.suite.name, "bold underline")
@@ -143,6 +143,10 @@ def _print(report: "Report") -> None:
                 say(sentences)
             for note in finding.notes:
                 say(note, "yellow")
+    if report.claims:
+        say("\nThe suite's claims", "bold")
+    for judgement in report.claims:
+        say(claims.sentence(judgement, report.labels))
     say()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from q2bench.errors import InputError
 from q2bench.files import written_aside
-from q2bench.report.drawing import figures, tables
+from q2bench.report.drawing import claims, figures, tables
 from q2bench.report.drawing.charts import Chart
 from q2bench.report.drawing.page import Page
 from q2bench.report.escaping import as_csv
@@ -32,13 +32,15 @@ def write_report(report: Report, folder: Path, more: Mapping[str, bytes] = {}) -
         PAGE: page.html(rerun).encode(),
         **more,
     }
+    if report.claims:
+        files["claims.csv"] = as_csv(claims.COLUMNS, claims.rows(report))
     if rerun:
         files |= {RERUN: rerun.encode()} | method_files(report.suite, METHODS)
     charts = list(chain(*page.charts.values()))
     for chart, drawn in zip(charts, _draw_all(charts, page.styles), strict=True):
         for name, content in (drawn | {f"{chart.name}.csv": chart.csv()}).items():
             files[f"figures/{name}"] = content
-    for table in chain(*page.tables.values()):
+    for table in chain(page.claims, *page.tables.values()):
         files[f"tables/{table.name}.tex"] = table.latex().encode()
         files[f"tables/{table.name}.md"] = table.markdown().encode()
     write_files(files, folder)

@@ -13,6 +13,7 @@ from q2bench.names import HELD_OUT, fold
 from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.results import Record, method_folder
 from q2bench.suite.backgrounds import background_named
+from q2bench.suite.claims import Claim, Relation
 from q2bench.suite.document import Unquoted, typed
 from q2bench.suite.looks import KEYS
 from q2bench.suite.stored import StoredCell
@@ -98,6 +99,7 @@ def rerun_suite(suite: SuiteResults, method_copies: Path) -> str:
             for when in sorted(overrides, key=is_for_a_variant)
         ],
         "exclude": list(_exclusions(set(keys), tasks, backgrounds, methods, sorted(seeds))),
+        "claims": [_claim(claim) for claim in suite.claims if set(keys).issuperset(claim.runs())],
     }
     return yaml.dump(
         {key: value for key, value in document.items() if value},
@@ -138,6 +140,12 @@ def _file(suite: SuiteResults, setup: Setup) -> Path | None:
 def _copy_of(file: Path, methods: Path) -> str:
     """Named after its version too, since two files may have one name."""
     return (methods / f"{file.stem}-{file.parent.name}.py").as_posix()
+
+
+def _claim(claim: Claim) -> dict[str, Any]:
+    others = "all" if claim.relation == Relation.LEADS else list(claim.others)
+    entry = {"name": claim.name, "method": list(claim.methods), claim.relation.value: others, "within": claim.margin}
+    return {key: value for key, value in entry.items() if value} | {"background": claim.background, "step": claim.step}
 
 
 def _background(name: str, options: dict[str, Any]) -> str | dict[str, Any]:

@@ -19,7 +19,7 @@ from q2bench.presets import PRESETS
 from q2bench.suite.assignments import BACKBONE, PARAMS
 from q2bench.suite.document import NUMBER
 from q2bench.suite.looks import LINES
-from q2bench.suite.schema import ANCHOR_PREFIX, Exclusion, MethodEntry, Override, SuiteFile, When
+from q2bench.suite.schema import ANCHOR_PREFIX, ClaimEntry, Exclusion, MethodEntry, Override, SuiteFile, When
 from q2bench.tasks import TASKS
 
 Schema = dict[str, Any]
@@ -89,6 +89,15 @@ def suite_schema() -> Schema:
         )
     background = _mapping(keys)
     override = _entry(Override, when=_entry(When, **axes), set=_ref("set")) | {"required": ["set"]}
+    claim = _entry(
+        ClaimEntry,
+        name=_TEXT,
+        **dict.fromkeys(["method", "above", "below", "near"], axes["method"]),
+        within={"type": ["number", "string"], "exclusiveMinimum": 0, "exclusiveMaximum": 1} | _NUMBER_AS_TEXT,
+        leads={"anyOf": [{"enum": ["all", True]}, {"type": "string"}]},
+        background=axes["background"],
+        step={"type": ["integer", "string"], "minimum": 1} | _NUMBER_AS_TEXT,
+    ) | {"required": ["method"]}
     suite = _entry(
         SuiteFile,
         name=_TEXT,
@@ -99,6 +108,7 @@ def suite_schema() -> Schema:
         seeds=_one_or_more(seed),
         overrides=_one_or_more(override),
         exclude=_one_or_more(_entry(Exclusion, **axes, seed=_one_or_more(seed))),
+        claims=_one_or_more(claim),
         **{section: _ref(section) for section in sections},
     )
     tasks = {"type": "string", "pattern": f"^(({_any_spelling(TASKS)})(, *|$))+$"}

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from q2bench.section import Section, changed_values
 from q2bench.suite import assignments, selection
 from q2bench.suite.assignments import BACKBONE, PARAMS, Assignment
 from q2bench.suite.backgrounds import background_named, preset_called
+from q2bench.suite.claim_entries import read_claims
+from q2bench.suite.claims import Claim
 from q2bench.suite.conflicts import NEED_PIXELS, conflicts
 from q2bench.suite.grid import Grid, Variant, read_grid, refuse_unused_param
 from q2bench.suite.schema import Source, locate, read_source
@@ -35,6 +39,7 @@ class Suite:
     all_keys: list[RunKey]
     resolver: "Resolver | None" = field(default=None, repr=False, compare=False)
     """For the whole grid, whatever `--only` keeps. A part of a suite, such as a Slurm job's, has none."""
+    claims: Sequence[Claim] = ()
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,14 @@ def load_suite(
     runs = [replace(cells[key[:3]], key=key) for key in keys if chosen.matches(key)]
     if not runs:
         raise InputError(f"--only: no run of {source.path} matches every filter. Check them against its `exclude`.")
-    return Suite(name, source.path, runs, keys, resolver)
+    specs_of = cache(lambda cell: [cells[cell], *_without_options(cell, resolver)])
+    return Suite(name, source.path, runs, keys, resolver, read_claims(source, keys, specs_of))
+
+
+def _without_options(cell: Cell, resolver: "Resolver") -> Iterator[RunSpec]:
+    if resolver.settings:
+        with suppress(InputError):  # The file may need them.
+            yield resolver.spec(cell, ())
 
 
 def _layers(source: Source, seen: list[Path]) -> Iterator[Layer]:

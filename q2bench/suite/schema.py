@@ -139,6 +139,24 @@ class Override(Entry):
     set: dict[str, Any]
 
 
+class ClaimEntry(Entry):
+    name: str | None = None
+    method: Annotated[list[str], Items] = []
+    above: Annotated[list[str], Items] = []
+    below: Annotated[list[str], Items] = []
+    near: Annotated[list[str], Items] = []
+    within: str | None = None
+    leads: str | None = None
+    background: Annotated[list[str], Items] = []
+    step: str | None = None
+
+    @classmethod
+    def _remedy_for(cls, key: str, known: list[str]) -> str:
+        if key.isdigit():
+            return "A comma in a number splits it in two. Write it as 0.05, or as 500_000."
+        return super()._remedy_for(key, known)
+
+
 class SuiteFile(Entry):
     """The grid keys are optional here, since a file that is only extended needs none."""
 
@@ -156,6 +174,7 @@ class SuiteFile(Entry):
     backbone: dict[str, Any] = {}
     overrides: Annotated[list[Override], AsList] = []
     exclude: Annotated[list[Exclusion], AsList] = []
+    claims: Annotated[list[ClaimEntry], AsList] = []
 
     @classmethod
     def _remedy_for(cls, key: str, known: list[str]) -> str:

@@ -17,6 +17,7 @@ from q2bench.names import HELD_OUT, fold
 from q2bench.results import PLAN, DamagedPlanError, Evaluations, Record, Status, read_plan_and_suite, write_plan
 from q2bench.run_lock import Claims
 from q2bench.suite.backgrounds import background_named
+from q2bench.suite.claims import Claim
 from q2bench.suite.departures import Departure, Kind
 from q2bench.suite.looks import Look
 
@@ -76,6 +77,8 @@ class StoredSuite:
     looks: dict[str, Look] = field(default_factory=dict)
     sweeps: list[StoredSweep] = field(default_factory=list)
     """Its own, and those that it once had."""
+    claims: list[Claim] = field(default_factory=list)
+    former_claims: list[Claim] = field(default_factory=list)
 
     @classmethod
     def read(cls, suite_folder: Path) -> "StoredSuite | None":
@@ -86,7 +89,7 @@ class StoredSuite:
             found = _CONTENTS.validate_python(suite)
             cells = {(c.config["task"], c.config["background"], c.config["method"]): c for c in found.cells}
             cells = {key[:3]: cells[key[:3]] for key in keys}
-            return cls(keys, cells, found.backgrounds, found.clip_hashes, found.looks, found.sweeps)
+            return cls(keys, **vars(found) | {"cells": cells})
         except (ValidationError, KeyError, TypeError) as error:
             raise DamagedPlanError(suite_folder, "its suite is not whole") from error
 
@@ -94,7 +97,8 @@ class StoredSuite:
         cells = [vars(cell) for cell in self.cells.values()]
         backgrounds = [background.model_dump(exclude_defaults=True) for background in self.backgrounds]
         suite = {"cells": cells, "backgrounds": backgrounds, "clip_hashes": self.clip_hashes, "looks": self.looks}
-        write_plan(suite_folder, self.keys, suite | {"sweeps": [vars(sweep) for sweep in self.sweeps]})
+        lists = {name: list(map(vars, getattr(self, name))) for name in ("sweeps", "claims", "former_claims")}
+        write_plan(suite_folder, self.keys, suite | lists)
 
     def has(self, key: RunKey) -> bool:
         return key in self._key_set
@@ -181,6 +185,8 @@ class _Contents:
     clip_hashes: dict[str, str]
     looks: dict[str, Look] = field(default_factory=dict)
     sweeps: list[StoredSweep] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    former_claims: list[Claim] = field(default_factory=list)
 
 
 _CONTENTS = TypeAdapter(_Contents)

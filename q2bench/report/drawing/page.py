@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from q2bench.report.drawing import charts, tables
+from q2bench.report.drawing import charts, claims, tables
 from q2bench.report.drawing.inventory import inventory
 from q2bench.report.drawing.styles import method_styles
 from q2bench.report.escaping import slugs
@@ -29,6 +29,7 @@ class Page:
     def __init__(self, report: Report) -> None:
         self.report, self.styles = report, method_styles(report.labels, report.suite.looks)
         self.slugs = slugs(background.name for background in report.backgrounds)
+        self.claims = [claims.table(report)] if report.claims else []
         self.charts: dict[tuple[str, int | None], list[charts.Chart]] = {}
         self.tables: dict[tuple[str, int], list[tables.Table]] = {}
         for background in report.backgrounds:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from q2bench.config import RunKey
+from q2bench.names import FURTHER
 from q2bench.results import Evaluations, Record, Status
 
 SCORE_COLUMNS = [*RunKey._fields, "step", "return"]
-FURTHER = " -> "
-"""`clean -> noise` is the background of agents that trained on clean and were scored on noise."""
 
 
 @dataclass(frozen=True)

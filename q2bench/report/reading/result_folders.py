@@ -1,11 +1,14 @@
 """Results folders, joined into suites by their names."""
 
 from collections import Counter
+from collections.abc import Container
 from pathlib import Path
 
+from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.results import PLAN, RECORD, Record, Status
+from q2bench.suite.claims import Claim, Stated, dated, distinct
 from q2bench.suite.folder import SuiteFolder, runs_by_suite
 
 
@@ -20,6 +23,14 @@ def _add(suite: SuiteResults, folder: SuiteFolder, is_whole: bool) -> None:
     found = {run.record.key: run.folder / RECORD for run in folder.runs if run.record}
     suite.folders.append(folder.path)
     suite.departures += folder.departures
+    # A claim that only one of two folders has may have come after the other's runs.
+    own = folder.suite.claims if folder.suite else []
+    suite.claims = distinct(
+        [
+            *(_against(claim, own, found) for claim in suite.claims),
+            *(_against(claim, suite.claims, suite.files) for claim in own),
+        ]
+    )
     if stored := folder.suite:
         suite.cells |= stored.cells
         suite.looks |= stored.looks
@@ -42,6 +53,11 @@ def _add(suite: SuiteResults, folder: SuiteFolder, is_whole: bool) -> None:
                     raise InputError(f"{file} and {other} are both the run {key}. Report on one of them.")
             if run.view:
                 suite.records[key], suite.backgrounds[key.background] = run.view, _background_of(run.view)
+
+
+def _against(claim: Claim, claims: list[Claim], runs: Container[RunKey]) -> Claim:
+    there = dated(claim, claims, runs.__contains__)
+    return there if claim.stated == Stated.BEFORE else claim
 
 
 def _background_of(record: Record) -> dict[str, object]:

@@ -10,6 +10,7 @@ from q2bench.errors import InputError
 from q2bench.names import counted
 from q2bench.report.reading.curves import Curve, curves_of
 from q2bench.results import Evaluations, Record
+from q2bench.suite.claims import Claim, distinct
 from q2bench.suite.departures import Departure, Kind, run_names
 from q2bench.suite.looks import Look
 from q2bench.suite.stored import StoredCell, StoredSweep
@@ -38,6 +39,7 @@ class SuiteResults:
     looks: dict[str, Look] = field(default_factory=dict)
     sweeps: list[tuple[StoredSweep, set[tuple[str, int]]]] = field(default_factory=list)
     """Present and past, each with the tasks and seeds on which several of its variants were trained."""
+    claims: list[Claim] = field(default_factory=list)
 
     def curves(self) -> list[Curve]:
         return curves_of(self.records[key] for key in self.runs() if key in self.records) + self.external
@@ -82,6 +84,7 @@ def merged(name: str, suites: Sequence[SuiteResults]) -> SuiteResults:
         whole.unreachable |= suite.unreachable
         whole.departures += suite.departures
         whole.folders += suite.folders
+        whole.claims = distinct([*whole.claims, *suite.claims])
         whole.looks = suite.looks | whole.looks
         whole.cells = suite.cells | whole.cells
         whole.backgrounds = suite.backgrounds | whole.backgrounds

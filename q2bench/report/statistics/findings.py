@@ -16,6 +16,7 @@ from q2bench.report.reading.training_scalars import read_scalars
 from q2bench.report.statistics import diagnostics, notes
 from q2bench.report.statistics.bootstrap import MAX_RESAMPLED_SCORES, Estimate
 from q2bench.report.statistics.caveats import caveats
+from q2bench.report.statistics.claims import Judgement, judge
 from q2bench.report.statistics.comparison import Band, Comparison, Drop, Sample, TaskCurve, by_cell, default_step
 from q2bench.report.statistics.diagnostics import BOUND, SCALARS
 from q2bench.report.statistics.intervals import Intervals
@@ -70,6 +71,7 @@ class Report:
     """How many of the runs count."""
     notes: list[str]
     backgrounds: list[BackgroundReport]
+    claims: list[Judgement]
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -136,7 +138,8 @@ def analyse(
     remarks += [*setups.sentences(baseline, labels), *notes.about_training(ratios, unreadable, labels)]
     use = notes.about_use(suite, [(each.step, each.sample) for each in comparisons.values()], chosen)
     backgrounds = [background(name) for name in by_background]
-    return Report(suite, curves, chosen, reps, intervals, baseline, labels, use, remarks, backgrounds)
+    claims = judge(suite.claims, curves, reps)
+    return Report(suite, curves, chosen, reps, intervals, baseline, labels, use, remarks, backgrounds, claims)
 
 
 def _latest_step(suite: SuiteResults, by_background: dict[str, list[Curve]]) -> int:

@@ -1,0 +1,83 @@
+"""A suite's hypotheses, each tied to the runs that will test it, and whether it was stated before they began."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import product
+
+from q2bench.config import RunKey
+from q2bench.names import FURTHER
+
+
+class Relation(StrEnum):
+    ABOVE = "above"
+    BELOW = "below"
+    NEAR = "near"
+    LEADS = "leads"
+    """Above every other method on the background."""
+
+
+class Stated(StrEnum):
+    BEFORE = "before its runs began"
+    ADDED = "added after its runs began"
+    CHANGED = "changed after its runs began"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That each of `methods` stands so to each of `others`, in IQM."""
+
+    name: str
+    """The user's own words, if any."""
+    methods: tuple[str, ...]
+    relation: Relation
+    others: tuple[str, ...]
+    margin: float
+    trained_on: str
+    scored_on: str
+    step: int
+    tasks: tuple[str, ...]
+    seeds: tuple[int, ...]
+    stated: Stated = Stated.BEFORE
+
+    @property
+    def background(self) -> str:
+        """As a report names it."""
+        return self.trained_on + (FURTHER + self.scored_on) * (self.scored_on != self.trained_on)
+
+    @property
+    def test(self) -> tuple[object, ...]:
+        """All that decides the verdict. Seeds count, since adding some until a claim holds would prove any."""
+        sets = map(frozenset, (self.methods, self.others, self.tasks, self.seeds))
+        return self.relation, self.margin, self.background, self.step, *sets
+
+    def runs_of(self, methods: Iterable[str]) -> Iterator[RunKey]:
+        for method, task, seed in product(methods, self.tasks, self.seeds):
+            yield RunKey(task, self.trained_on, method, seed)
+
+    def runs(self) -> Iterator[RunKey]:
+        return self.runs_of(self.methods + self.others)
+
+    def is_version_of(self, other: "Claim") -> bool:
+        if self.name and self.name == other.name:
+            return True
+        is_about_the_same = set(self.others) == set(other.others) or self.relation == other.relation == Relation.LEADS
+        return is_about_the_same and (set(self.methods), self.background) == (set(other.methods), other.background)
+
+
+def dated(claim: Claim, earlier: list[Claim], has_begun: Callable[[RunKey], bool]) -> Claim:
+    """`earlier` is all that the suite has ever claimed, so undoing an edit brings a claim's date back."""
+    if same := next((each for each in earlier if each.test == claim.test), None):
+        return replace(claim, stated=same.stated)
+    if not any(map(has_begun, claim.runs())):
+        return claim
+    return replace(claim, stated=Stated.CHANGED if any(map(claim.is_version_of, earlier)) else Stated.ADDED)
+
+
+def distinct(claims: Iterable[Claim]) -> list[Claim]:
+    """One for each test. It was stated late if any of its copies was."""
+    found: dict[object, Claim] = {}
+    for claim in claims:
+        if found.setdefault(claim.test, claim).stated == Stated.BEFORE:
+            found[claim.test] = replace(found[claim.test], stated=claim.stated)
+    return list(found.values())
