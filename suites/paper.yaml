@@ -39,3 +39,12 @@ overrides:
 # The two ablations run on the clean background only.
 exclude:
   - {method: [mico-sa, q2-a], background: driving_car}
+
+# The paper's findings, from its Sections 4.1 and 4.3. It gives no margin for "near", so 50 in return is a choice.
+claims:
+  - {name: Q² leads on clean backgrounds, method: q2, leads: all, background: clean, step: 500k}
+  - {name: Q² leads on video, method: q2, leads: all, background: driving_car, step: 500k}
+  - {name: MICo is near SAC, method: mico, near: sac, within: 0.05, step: 500k}
+  - {name: DBC is below SAC, method: [dbc, dbc-normed], below: sac, step: 500k}
+  - {name: Q²-a is poor, method: q2-a, below: sac, step: 500k}
+  - {name: MICo-SA is near MICo, method: mico-sa, near: mico, within: 0.05, step: 500k}

@@ -13,8 +13,11 @@ from q2bench.config import Settings, dotted
 from q2bench.distractors.registry import BUILT_INS as DISTRACTORS
 from q2bench.methods.registry import BUILT_INS
 from q2bench.presets import PUBLISHED
+from q2bench.report.drawing import claims
 from q2bench.suite.document import Document, typed
 from q2bench.suite.resolve import load_suite
+from q2bench.suite.schema import ClaimEntry
+from q2bench.training.schedule import evaluation_count
 from tests.helpers import ROOT, write
 
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "backgrounds/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -43,6 +46,22 @@ def test_every_method_param_and_background_key_is_named():
     settings = (word for name, kind in DISTRACTORS.items() for word in (name, *kind.model_fields))
     for word in (*Background.model_fields, *PUBLISHED, *settings):
         assert f"`{word}`" in page("backgrounds")
+
+
+def test_every_key_of_a_claim_is_named():
+    assert all(f"`{key}`" in page("claims") for key in ClaimEntry.model_fields)
+    assert f"`{','.join(claims.COLUMNS)}`" in page("claims")
+
+
+def test_paper_lite_costs_what_its_page_says():
+    def cost(name):
+        runs = [(spec.settings, spec.episode_length) for spec in load_suite(name).runs]
+        updates = sum(each.agent_steps - each.train.initial_steps for each, _ in runs)
+        return updates, sum(s.agent_steps + evaluation_count(s) * s.eval.episodes * length for s, length in runs)
+
+    updates, frames = (lite / whole for lite, whole in zip(cost("paper-lite"), cost("paper"), strict=True))
+    assert max(updates, frames) < 0.1
+    assert f"{updates:.1%} of the paper's updates and {frames:.1%} of its frames" in page("claims")
 
 
 OPTIONS_ARE_IN = {
@@ -76,7 +95,7 @@ def test_every_key_of_a_cluster_file_is_named():
 
 def test_the_examples_work():
     assert [len(load_suite(str(write("s.yaml", text))).runs) for text in blocks("suites", "yaml")] == [40, 340]
-    for name, runs in (("baselines", 30), ("backgrounds", 40)):
+    for name, runs in (("baselines", 30), ("claims", 160), ("backgrounds", 40)):
         assert len(load_suite(str(write("s.yaml", *blocks(name, "yaml")))).runs) == runs
     (example,) = blocks("methods", "python")
     exec(example, {})

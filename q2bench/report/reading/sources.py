@@ -16,7 +16,7 @@ from q2bench.report.reading.score_files.collection import ScoreFiles
 from q2bench.report.reading.score_files.discovery import Discovery
 from q2bench.report.reading.score_files.options import Reading
 from q2bench.report.reading.suite_results import SuiteResults
-from q2bench.results import RECORD
+from q2bench.results import PLAN, RECORD
 
 SCORES_ALONE = "scores"
 
@@ -32,7 +32,7 @@ class Inputs:
         discovery = Discovery(reading)
         for path in paths:
             files = _files_at(unpacked(path))
-            if any(file.name == RECORD for file in files):
+            if any(file.name == RECORD for file in files) or {file.name for file in files} == {PLAN}:
                 read_results(files, found, all_runs)
             else:
                 discovery.add(path, files)

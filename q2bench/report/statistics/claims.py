@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from q2bench.config import RunKey
 from q2bench.report.reading.curves import Curve
 from q2bench.report.statistics.bootstrap import Estimate
 from q2bench.report.statistics.differences import FEWEST_SEEDS, Difference, differences
@@ -51,15 +52,11 @@ def judge(claims: Iterable[Claim], curves: Sequence[Curve], reps: int) -> list[J
     def scores(background: str, step: int, tasks: tuple[str, ...], seeds: tuple[int, ...]) -> dict[str, np.ndarray]:
         """As [runs, tasks], with NaN for a run that has not come that far."""
 
-        def score(curve: Curve | None) -> float:
+        def score(key: RunKey) -> float:
+            curve = by_key.get(key)
             return curve.at([step])[0] / EPISODE_STEPS if curve and curve.covers(step) else np.nan
 
-        return {
-            method: np.array(
-                [[score(by_key.get((task, background, method, seed))) for task in tasks] for seed in seeds]
-            )  # type: ignore[call-overload]
-            for method in methods
-        }
+        return {m: np.array([[score(RunKey(t, background, m, s)) for t in tasks] for s in seeds]) for m in methods}
 
     @cache
     def compared(*scope: object) -> dict[Pair, Difference]:
