@@ -13,3 +13,11 @@ eval: {every: 4000, episodes: 5}
 
 overrides:
   - set: {params.hidden_dim: 256, params.pairs: 4}
+
+# The paper's, as far as they carry over to states. They were put here after the study had run.
+claims:
+  - {name: Q² leads on clean backgrounds, method: q2, leads: all, background: clean}
+  - {name: MICo is near SAC, method: mico, near: sac, within: 0.05}
+  - {name: DBC is below SAC, method: [dbc, dbc-normed], below: sac}
+  - {name: Q²-a is poor, method: q2-a, below: sac}
+  - {name: MICo-SA is near MICo, method: mico-sa, near: mico, within: 0.05}

@@ -12,3 +12,10 @@ eval: {every: 6000, episodes: 4}
 
 overrides:
   - set: {params.hidden_dim: 256, params.pairs: 4}
+
+# The paper's, as far as these methods go. They were put here after the study had run.
+claims:
+  - {name: Q² leads on clean backgrounds, method: q2, leads: all, background: clean}
+  - {name: Q² leads on video, method: q2, leads: all, background: driving}
+  - {name: MICo is near SAC, method: mico, near: sac, within: 0.05}
+  - {name: DBC is below SAC, method: dbc-normed, below: sac}

@@ -71,7 +71,7 @@ class Trial(nn.Module):
     def run(self):
         adam, means = torch.optim.Adam([p for p in self.parameters() if p.requires_grad], LR, fused=True), []
         targets = [module for module in self.modules() if isinstance(module, Target)]
-        for self.updates in range(1, UPDATES + 1):  # noqa: B020
+        for self.updates in range(1, UPDATES + 1):
             means.append(self.backward())
             adam.step()
             adam.zero_grad()

@@ -1,0 +1,162 @@
+"""Redraws the studies' figures, and the table of claims, from the CSV files beside them. It trains nothing."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib import image
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+import q2bench
+from q2bench.report.drawing import figures
+from q2bench.report.drawing.charts import STEPS, Chart, Panel
+from q2bench.report.drawing.page import Page
+from q2bench.report.drawing.styles import method_styles
+from q2bench.report.labels import labels_of
+from q2bench.report.reading.sources import load_suites
+from q2bench.report.statistics.bootstrap import Estimate
+from q2bench.report.statistics.claims import Judgement, Outcome, judge
+from q2bench.report.statistics.comparison import Band
+from q2bench.report.statistics.findings import analyse
+from q2bench.suite.resolve import load_suite
+
+STUDIES, REPS = Path(__file__).parent / "studies", 2000
+OF_REPORTS = {
+    "noise": {"tasks-clean": "tasks-clean", "tasks-noise": "tasks-noise"},
+    "video": {"tasks-clean": "tasks-clean", "tasks-driving": "tasks-driving"},
+    "stable": {"tasks-clean": "tasks"},
+}
+CLAIMS_ON = {
+    ("noise", "clean"): "States, `clean`",
+    ("noise", "noise"): "States, `noise`",
+    ("video", "clean"): "Small pixels, `clean`",
+    ("video", "driving"): "Small pixels, `driving`",
+}
+CLAIMS_TABLE = re.compile(r"^\| Claim \|(?:.*\|\n)+", re.MULTILINE)
+SEEN_AT = (0, 5, 10, 15, 20, 25, 60, 125)
+"""Agent steps of an episode."""
+DRQ_PUBLISHED = {48_000: (360, 56), 96_000: (759, 93)}
+"""The mean and deviation of its ten runs on cartpole-swingup."""
+
+
+@cache
+def scores_of(study: str):
+    (suite,) = load_suites([STUDIES / study / "scores.csv"])
+    return suite
+
+
+@cache
+def verdicts_of(study: str) -> list[Judgement]:
+    return judge(load_suite(f"study-{study}").claims, scores_of(study).curves(), REPS)
+
+
+def claims_table() -> str:
+    def cell(name: str, study: str, background: str) -> str:
+        for each in verdicts_of(study):
+            if (each.claim.name, each.claim.background) == (name, background):
+                (x, y), gap = next(iter(each.gaps.items()))
+                numbers = "{:.2f} ({:.2f} to {:.2f})".format(*gap).replace("-", "−")
+                bold = "**" * (each.outcome != Outcome.UNRESOLVED)
+                return f"{bold}{each.outcome.capitalize()}{bold}. `{x}` − `{y}`: {numbers}"
+        return "–"
+
+    names = dict.fromkeys(claim.name for claim in load_suite("paper").claims)
+    rows = [["Claim", *CLAIMS_ON.values()], ["---"] * (len(CLAIMS_ON) + 1)]
+    rows += [[name, *(cell(name, *column) for column in CLAIMS_ON)] for name in names]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def styles_of(methods) -> figures.Styles:
+    return method_styles(labels_of(list(dict.fromkeys(methods)), {}), {})
+
+
+def png(chart: Chart) -> bytes:
+    return figures.draw(chart, styles_of(chart.methods))[f"{chart.name}.png"]
+
+
+def of_report(study: str) -> Iterator[tuple[str, bytes]]:
+    page = Page(analyse(scores_of(study), [], REPS))
+    for chart in (chart for charts in page.charts.values() for chart in charts):
+        if name := OF_REPORTS[study].get(chart.name):
+            yield f"{study}/{name}.png", png(chart)
+
+
+def against_the_bound(title: str, x: str, lines: pd.DataFrame) -> Panel:
+    """`lines` has the columns of a report's figure."""
+    bands = {
+        method: Band(rows.x.to_numpy(), Estimate(*rows[list(Estimate._fields)].to_numpy().T))
+        for method, rows in lines.groupby("method", sort=False)
+    }
+    return Panel(title, x, "Distance / bound", bands, reference=1, log=True)
+
+
+def distances(study: str) -> bytes:
+    by_task = pd.read_csv(STUDIES / study / "bound.csv").groupby("panel", sort=False)
+    return png(Chart("", "curves", "", "", [against_the_bound(task, STEPS, rows) for task, rows in by_task]))
+
+
+def causes() -> bytes:
+    trials = pd.read_csv(STUDIES / "bound/causes.csv").rename(columns={"trial": "method", "update": "x"})
+    lines = trials.groupby(["method", "x"], sort=False).distance_to_bound.agg(value="median", low="min", high="max")
+    lines = lines.reset_index()
+    groups = {
+        "Other networks": ["frozen encoder", "Euclidean norm", "wider embedding", "second opinion"],
+        "Other data": ["every action", "every state and action", "rewards stop"],
+        "Other targets": ["random action", "logged actions", "q2-stable"],
+    }
+    panels = [against_the_bound(t, "Updates", lines[lines.method.isin(["q2", *names])]) for t, names in groups.items()]
+    return png(Chart("", "curves", "", "", panels, shares_y=True))
+
+
+def film(run: Path) -> None:
+    """The latest frame of what a saved agent sees, at a few steps of its first evaluation episode."""
+    agent = q2bench.load_agent(run)
+    with agent.make_env(render_mode="rgb_array") as env:
+        observation, _ = env.reset()
+        frames = [env.render()]
+        while len(frames) <= SEEN_AT[-1]:
+            observation, *_ = env.step(agent.act(observation))
+            frames.append(env.render())
+    image.imsave(STUDIES / "pixels/seen.png", np.hstack([frames[step] for step in SEEN_AT]))
+
+
+def learning() -> bytes:
+    scores, frames = pd.read_csv(STUDIES / "pixels/scores.csv"), image.imread(STUDIES / "pixels/seen.png")
+    with figures.drawing():
+        figure = Figure(figsize=(figures.TWO_COLUMNS, 2.3))
+        left, right = figure.subfigures(1, 2, width_ratios=[1.25, 1])
+        left.suptitle("What the trained drq agent sees, at 84 × 84 pixels")
+        for axes, frame, step in zip(left.subplots(2, 4).flat, np.hsplit(frames, len(SEEN_AT)), SEEN_AT, strict=True):
+            axes.imshow(frame, interpolation="nearest")
+            axes.set_title(f"{0.08 * step:.1f} s")
+            axes.set_axis_off()
+        right.suptitle("cartpole-swingup: a line for each run")
+        axes, styles = right.subplots(), styles_of(scores.method)
+        for (method, seed), run in scores.groupby(["method", "seed"]):
+            look = {"color": styles[method].colour, "dashes": styles[method].dashes}
+            axes.plot(run.step, run["return"], label=None if seed else method, **look)
+        means, deviations = zip(*DRQ_PUBLISHED.values(), strict=True)
+        axes.errorbar([*DRQ_PUBLISHED], means, deviations, fmt="ko", ms=3, lw=1, label="DrQ as published, ± SD")
+        axes.set(xlabel=STEPS, ylabel="Return", ylim=(0, 1000))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.legend(loc="upper left")
+        return figures.exported(figure, ["png"])["png"]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--film", type=Path, metavar="RUN", help="First film this finished drq run of study-pixels.")
+    if run := parser.parse_args().film:
+        film(run)
+    pictures = {name: picture for study in OF_REPORTS for name, picture in of_report(study)}
+    pictures |= {f"{study}/bound.png": distances(study) for study in ("bound", "stable", "pixels")}
+    pictures |= {"bound/causes.png": causes(), "pixels/learning.png": learning()}
+    for name, picture in pictures.items():
+        (STUDIES / name).write_bytes(picture)
+    index = STUDIES / "README.md"
+    index.write_text(CLAIMS_TABLE.sub(claims_table(), index.read_text(encoding="utf-8")), encoding="utf-8")
