@@ -34,7 +34,7 @@ TEXT_ATTRIBUTES = ("task", "background", "method", "status", "reason", "config",
 
 
 class Status(StrEnum):
-    """Where a run stands. A record holds one of `RECORDED`. The rest follow from the suite, claims and the queue."""
+    """Where a run stands. A record holds one of `RECORDED`. The rest follow from the suite, leases and the queue."""
 
     FINISHED = "finished"
     RUNNING = "running"

@@ -1,7 +1,7 @@
 """Who may write to a run. Cluster file systems may have no locks, or locks that hold on one node only, so none is used.
 
-A claim is an empty file whose name says who made it. Its maker then looks for rivals, and withdraws if one is alive:
-of two that claim at once, at least one sees the other. The owner touches it every few seconds, and before each write.
+A lease is an empty file whose name says who made it. Its maker then looks for rivals, and withdraws if one is alive:
+of two that ask at once, at least one sees the other. The owner touches it every few seconds, and before each write.
 """
 
 import hashlib
@@ -19,21 +19,22 @@ from pathlib import Path
 
 import psutil
 
-CLAIMS = ".claims"
+LEASES = ".claims"
+"""As earlier releases call it, whose runs may be training beside these."""
 RENEW_SECONDS = 10
 LAPSE_SECONDS = 90
 """An owner that has been silent for this long counts as dead. The death of one on this machine is seen at once."""
 
 
-class ClaimedError(Exception):
-    """Somebody else holds the claim, or has taken it over."""
+class LeasedError(Exception):
+    """Somebody else holds the lease, or has taken it over."""
 
 
-class Claims:
-    """The claims on one suite's folder. What is claimed is named by any value's text, such as a run's key."""
+class Leases:
+    """The leases on one suite's folder. What is leased is named by any value's text, such as a run's key."""
 
     def __init__(self, suite_folder: Path) -> None:
-        self.folder = suite_folder / CLAIMS
+        self.folder = suite_folder / LEASES
 
     def owners(self) -> Callable[[object], str | None]:
         """A look-up of the host that holds a thing now. It writes nothing."""
@@ -43,7 +44,7 @@ class Claims:
 
     @contextmanager
     def hold(self, thing: object, on_loss: Callable[[], None] = lambda: None) -> Iterator[Callable[[], None]]:
-        """Yields `confirm`, which raises if the claim was taken over, as it can be while this process is suspended."""
+        """Yields `confirm`, which raises if the lease was taken over, as it can be while this process is suspended."""
         parts = _digest(thing), _process_table(), str(os.getpid()), secrets.token_hex(4), socket.gethostname()
         mine = self.folder / "+".join(parts)
         released = threading.Event()
@@ -52,14 +53,14 @@ class Claims:
             try:
                 os.utime(mine)
             except FileNotFoundError as error:
-                raise ClaimedError from error
+                raise LeasedError from error
 
         def renew() -> None:
             while not released.wait(RENEW_SECONDS):
                 try:
                     with suppress(OSError):  # A file server's hiccup is no loss.
                         confirm()
-                except ClaimedError:
+                except LeasedError:
                     on_loss()
                     return
 
@@ -69,7 +70,7 @@ class Claims:
             now = mine.stat().st_mtime  # The file server's clock, on which all nodes agree.
             rivals = [file for file in self._files(parts[0]) if file != mine]
             if any(_is_alive(rival, now) for rival in rivals):
-                raise ClaimedError
+                raise LeasedError
             for rival in rivals:
                 rival.unlink(missing_ok=True)
             threading.Thread(target=renew, daemon=True).start()
@@ -82,7 +83,7 @@ class Claims:
     def hold_in_turn(self, thing: object) -> Iterator[None]:
         with ExitStack() as stack:
             while True:
-                with suppress(ClaimedError):
+                with suppress(LeasedError):
                     stack.enter_context(self.hold(thing))
                     break
                 time.sleep(random.uniform(0.01, 0.2))
@@ -92,12 +93,12 @@ class Claims:
         return self.folder.glob(f"{digest}+*+*+*+*")
 
 
-def _is_alive(claim: Path, now: float) -> bool:
-    _, table, pid, *_ = claim.name.split("+")
+def _is_alive(lease: Path, now: float) -> bool:
+    _, table, pid, *_ = lease.name.split("+")
     if table == _process_table() and _has_ended(int(pid)):
         return False
     try:
-        with claim.open("rb") as file:  # Opening makes NFS ask the server rather than its cache.
+        with lease.open("rb") as file:  # Opening makes NFS ask the server rather than its cache.
             return now - os.fstat(file.fileno()).st_mtime < LAPSE_SECONDS
     except FileNotFoundError:
         return False

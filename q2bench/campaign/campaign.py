@@ -26,7 +26,7 @@ from q2bench.envs.scenes import scene_warnings, scenes_of
 from q2bench.errors import Exit, InputError, file_errors, require_linux
 from q2bench.names import counted
 from q2bench.results import Status
-from q2bench.run_lock import Claims
+from q2bench.run_lock import Leases
 from q2bench.suite.departures import SCORES_DUE
 from q2bench.suite.folder import SuiteFolder, refuse_half_renamed
 from q2bench.suite.resolve import Suite
@@ -156,7 +156,7 @@ class Campaign:
 
     def check_space(self, slots: list[Machine]) -> None:
         """Runs that another command holds are its concern."""
-        owner_of = Claims(self.folder).owners()
+        owner_of = Leases(self.folder).owners()
         if runs := [run for run in self.to_train if not owner_of(run.spec.key)]:
             budget.require_memory(runs, [self.machine_for(runs[0].spec, slot) for slot in slots])
             budget.require_disk(runs, len(slots), self.folder)

@@ -11,7 +11,7 @@ from pathlib import Path
 from q2bench.config import RunSpec
 from q2bench.errors import InputError
 from q2bench.results import CHECKPOINT, RECORD, Record, Status, has_checkpoint, read_record, remove_checkpoint
-from q2bench.run_lock import ClaimedError, Claims
+from q2bench.run_lock import LeasedError, Leases
 from q2bench.suite.folder import read_run
 from q2bench.suite.stored import UNKNOWN_CLIPS, difference_from, is_stale
 
@@ -42,9 +42,9 @@ class PlannedRun:
         return self.status in (Status.TOO_SHORT, Status.TOO_LONG, Status.OUTDATED, Status.DAMAGED)
 
     @property
-    def claims(self) -> Claims:
-        """Whoever trains or moves this run holds the claim on its key."""
-        return Claims(self.suite_folder)
+    def leases(self) -> Leases:
+        """Whoever trains or moves this run holds the lease on its key."""
+        return Leases(self.suite_folder)
 
     def without_training(self) -> "PlannedRun":
         return replace(self, record=replace(self.record, train={})) if self.record else self
@@ -123,12 +123,12 @@ def supersede(runs: list[PlannedRun], clip_hashes: Mapping[str, str]) -> None:
     attic.chmod(suite_folder.stat().st_mode)
     for run in runs:
         try:
-            with run.claims.hold(run.spec.key):
+            with run.leases.hold(run.spec.key):
                 # A twin of this command may have replaced it since it was planned.
                 if inspect(run.spec, suite_folder, clip_hashes, with_training=True).needs_overwrite:
                     (attic / str(run.spec.key)).parent.mkdir(parents=True, exist_ok=True)
                     run.folder.rename(attic / str(run.spec.key))
-        except ClaimedError as error:
+        except LeasedError as error:
             raise InputError(f"{run.folder} is being trained by another command. Stop that one first.") from error
 
 
@@ -141,6 +141,6 @@ def remove_leftovers(runs: list[PlannedRun], clip_hashes: Mapping[str, str]) -> 
         return not run.record.config["train"]["keep_checkpoint"] and (run.folder / CHECKPOINT).exists()
 
     for run in (run for run in runs if run.status.is_done and has_leftovers(run)):
-        with suppress(ClaimedError), run.claims.hold(run.spec.key):
+        with suppress(LeasedError), run.leases.hold(run.spec.key):
             if has_leftovers(inspect(run.spec, run.suite_folder, clip_hashes)):
                 remove_checkpoint(run.folder)

@@ -28,7 +28,7 @@ from q2bench.results import (
     write_plan,
     write_record,
 )
-from q2bench.run_lock import ClaimedError, Claims
+from q2bench.run_lock import LeasedError, Leases
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.claims import Claim
 from q2bench.suite.folder import read_run, refuse_half_renamed, runs_by_suite
@@ -104,7 +104,7 @@ def rename(path: Path, old: str, new: str, axis: str | None = None) -> Renaming:
     if axis not in (None, *AXES):
         raise InputError(f"--kind {axis}: choose method or background.")
     try:
-        with Claims(folder).hold(PLAN):
+        with Leases(folder).hold(PLAN):
             _refuse_if_in_use(folder)
             if not (renaming := _in_journal(folder / RENAMING, old, new)):
                 refuse_half_renamed(folder)
@@ -114,7 +114,7 @@ def rename(path: Path, old: str, new: str, axis: str | None = None) -> Renaming:
                     draft.write_text(json.dumps(renaming))
             _carry_out(renaming, folder)
             (folder / RENAMING).replace(folder / RENAMED)
-    except ClaimedError as error:
+    except LeasedError as error:
         raise InputError(f"another command is at work in {folder}. Stop it or let it end, then rename.") from error
     return renaming
 
@@ -131,9 +131,9 @@ def _run_folders(folder: Path) -> list[Path]:
 
 
 def _refuse_if_in_use(folder: Path) -> None:
-    owner_of = Claims(folder).owners()
+    owner_of = Leases(folder).owners()
     if any(owner_of(key) for key in map(key_of_folder, _run_folders(folder))):
-        raise ClaimedError
+        raise LeasedError
     if client.is_installed() and (queued := client.queued_runs(folder)):
         arrays = " ".join(dict.fromkeys(each.job.partition("_")[0] for each in queued.values()))
         raise InputError(f"Slurm has jobs for {folder}. Wait for them, or cancel them with: scancel {arrays}")
@@ -199,7 +199,7 @@ def _carry_out(renaming: Renaming, folder: Path) -> None:
         moved = folder.joinpath(*renaming.key(RunKey(task, background, method, 0))[:3], last)
         if moved == run and renaming.axis == "method":
             continue
-        with Claims(folder).hold(key_of_folder(run)):
+        with Leases(folder).hold(key_of_folder(run)):
             if (run / RECORD).exists():
                 remove_drafts(run)
                 record = read_record(run / RECORD, with_training=True)

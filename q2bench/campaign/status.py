@@ -10,7 +10,7 @@ from q2bench.config import RunKey, last_step_of
 from q2bench.errors import InputError
 from q2bench.files import files_below
 from q2bench.results import LOG, PLAN, Status, key_of_folder
-from q2bench.run_lock import Claims
+from q2bench.run_lock import Leases
 from q2bench.suite.departures import Kind, sentences
 from q2bench.suite.folder import LEVELS_BELOW_SUITE, FoundRun, SuiteFolder, runs_by_suite
 
@@ -73,7 +73,7 @@ def _suite_status(folder: SuiteFolder, root: Path) -> SuiteStatus:
     planned = (key for key in folder.planned if (folder.path / str(key)).is_relative_to(root))
     by_key = {key: RunStatus(key, Status.NOT_STARTED) for key in planned}
     by_key |= {key: _as_recorded(key, run) for run in folder.runs if (key := key_of_folder(run.folder))}
-    suite, owner_of = SuiteStatus(folder.path, list(by_key.values()), notes), Claims(folder.path).owners()
+    suite, owner_of = SuiteStatus(folder.path, list(by_key.values()), notes), Leases(folder.path).owners()
     for run in suite.unfinished:
         job = queued.get(run.key)
         if host := owner_of(run.key):
@@ -88,7 +88,7 @@ def _as_recorded(key: RunKey, found: FoundRun) -> RunStatus:
     if not (found.record and found.view):
         return RunStatus(key, found.status, detail=found.detail)
     step, seconds, last_step = found.record.step, found.record.seconds, last_step_of(found.view.config)
-    # A killed run's record still says that it is running. Only a claim shows that it is.
+    # A killed run's record still says that it is running. Only a lease shows that it is.
     status, detail = Status.INTERRUPTED if found.status == Status.RUNNING else found.status, found.detail
     if status == Status.FINISHED and step > last_step:
         step, seconds, detail = last_step, seconds * last_step / step, f"it went on to step {step:,}"

@@ -13,7 +13,7 @@ from q2bench.errors import InputError
 from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
 from q2bench.results import PLAN, RECORD, DamagedPlanError, method_folder, read_summary
-from q2bench.run_lock import Claims
+from q2bench.run_lock import Leases
 from q2bench.suite.claims import Claim, dated
 from q2bench.suite.document import fold_key
 from q2bench.suite.folder import read_run
@@ -29,7 +29,7 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
     assert resolver, "only a whole suite is stored"
     chosen = {spec.key[:3]: spec for spec in suite.runs}
     # Commands that start together take turns, or one would undo the other's `--set`.
-    with Claims(folder).hold_in_turn(PLAN):
+    with Leases(folder).hold_in_turn(PLAN):
         try:
             earlier = StoredSuite.read(folder)
         except DamagedPlanError:

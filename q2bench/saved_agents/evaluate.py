@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from q2bench.results import RECORD, DamagedRecordError, read_record, write_record
-from q2bench.run_lock import ClaimedError, Claims
+from q2bench.run_lock import LeasedError, Leases
 from q2bench.saved_agents.evaluate_plan import Scoring
 from q2bench.saved_agents.finished_runs import Scenery
 from q2bench.saved_agents.loading import DamagedAgentError, restore_agent
@@ -31,9 +31,9 @@ def evaluate(work: Iterable[Scoring], scenery: Scenery, filming: bool, overwrite
         store_clip_hashes(folder, hashes)
     for scoring in work:
         try:
-            with Claims(scoring.run.suite_folder).hold(scoring.run.key) as confirm:
+            with Leases(scoring.run.suite_folder).hold(scoring.run.key) as confirm:
                 evaluation = _score(scoring, scenery, filming, overwrite, confirm)
-        except ClaimedError:
+        except LeasedError:
             evaluation = Evaluation(BUSY)
         except (DamagedAgentError, DamagedRecordError, DivergedError) as error:
             evaluation = Evaluation(FAILED, error=str(error))

@@ -23,7 +23,7 @@ def read_claims(source: Source, keys: Iterable[RunKey], specs_of: Callable[[Cell
     """
     if len(source.file.claims) > MAX_CLAIMS:
         raise InputError(f"{source.where('claims')}: a suite may have {MAX_CLAIMS} claims at most. Remove some.")
-    grid, claims = _Grid(keys, specs_of), []
+    grid, claims = _Grid(keys, specs_of), list[Claim]()
     for index, entry in enumerate(source.file.claims):
         with located(source.where("claims", index)):
             claims += grid.claims_of(entry)

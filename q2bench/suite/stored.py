@@ -15,7 +15,7 @@ from q2bench.config import Cell, RunKey, last_step_of
 from q2bench.errors import InputError
 from q2bench.names import HELD_OUT, fold
 from q2bench.results import PLAN, DamagedPlanError, Evaluations, Record, Status, read_plan_and_suite, write_plan
-from q2bench.run_lock import Claims
+from q2bench.run_lock import Leases
 from q2bench.suite.backgrounds import background_named
 from q2bench.suite.claims import Claim
 from q2bench.suite.departures import Departure, Kind
@@ -89,7 +89,8 @@ class StoredSuite:
             found = _CONTENTS.validate_python(suite)
             cells = {(c.config["task"], c.config["background"], c.config["method"]): c for c in found.cells}
             cells = {key[:3]: cells[key[:3]] for key in keys}
-            return cls(keys, **vars(found) | {"cells": cells})
+            contents: dict[str, Any] = vars(found) | {"cells": cells}
+            return cls(keys, **contents)
         except (ValidationError, KeyError, TypeError) as error:
             raise DamagedPlanError(suite_folder, "its suite is not whole") from error
 
@@ -194,7 +195,7 @@ _CONTENTS = TypeAdapter(_Contents)
 
 def store_clip_hashes(folder: Path, clip_hashes: Mapping[str, str]) -> None:
     """Let the stored suite's names for these clip sets mean these clips."""
-    with Claims(folder).hold_in_turn(PLAN):
+    with Leases(folder).hold_in_turn(PLAN):
         if stored := StoredSuite.read(folder):
             replace(stored, clip_hashes={**stored.clip_hashes, **clip_hashes}).write(folder)
 

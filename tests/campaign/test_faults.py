@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from q2bench.results import Status, read_record
-from q2bench.run_lock import CLAIMS
+from q2bench.run_lock import LEASES
 from q2bench.suite.resolve import load_suite
 from tests import records
 from tests.helpers import numbers_of, q2bench, train_here
@@ -101,14 +101,14 @@ def test_two_commands_share_the_work_and_one_takes_over_when_the_other_is_stoppe
             read_until(second, "Waits/seed-0: another command on")
             read_until(second, "sac/seed-0: finished")
 
-            # As a node that was cut off looks from outside: its process is not known to be dead, but its claim lapses.
+            # As a node that was cut off looks from outside: its process is not known to be dead, but its lease lapses.
             (sleeper,) = psutil.Process(first.pid).children()
             sleeper.suspend()
-            (claim,) = Path("results/tiny", CLAIMS).iterdir()
-            os.utime(claim, (0, 0))
+            (lease,) = Path("results/tiny", LEASES).iterdir()
+            os.utime(lease, (0, 0))
             wait_for_a_checkpoint(WAITS)
             sleeper.resume()
-            read_until(first, "Waits/seed-0: another command has claimed it")
+            read_until(first, "Waits/seed-0: another command has taken it")
 
             second.terminate()
             assert second.wait() == 130

@@ -13,7 +13,7 @@ from q2bench import load_results
 from q2bench.campaign.rename import rename
 from q2bench.errors import InputError
 from q2bench.results import read_record
-from q2bench.run_lock import Claims
+from q2bench.run_lock import Leases
 from q2bench.suite.resolve import load_suite
 from q2bench.suite.stored import StoredSuite
 from tests.helpers import numbers_of, write
@@ -138,7 +138,7 @@ def test_bad_input_changes_nothing(results, arguments, message):
 
 def test_a_run_in_training_or_a_damaged_one_stops_it_before_it_begins(results):
     key, before = load_suite(FILE).all_keys[-1], contents()
-    with Claims(FOLDER).hold(key), pytest.raises(InputError, match="another command is at work"):
+    with Leases(FOLDER).hold(key), pytest.raises(InputError, match="another command is at work"):
         command("rename", "results", "mico", "ours")
     assert contents() == before
     write(FOLDER / str(key) / "run.h5", "not HDF5")

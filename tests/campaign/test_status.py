@@ -10,7 +10,7 @@ import pytest
 from q2bench.config import RunKey
 from q2bench.errors import InputError
 from q2bench.results import Status, read_record, write_plan, write_record
-from q2bench.run_lock import Claims
+from q2bench.run_lock import Leases
 from tests.helpers import q2bench, write
 from tests.records import SUITE, command, put
 
@@ -27,7 +27,7 @@ def campaign():
         record = read_record(path)
         write_record(replace(record, seconds=record.step / 10), path)
     write(SUITE / str(KEYS[5]) / "run.h5", "not HDF5")
-    with Claims(SUITE).hold(KEYS[1]):
+    with Leases(SUITE).hold(KEYS[1]):
         yield
 
 

@@ -14,7 +14,7 @@ from q2bench.envs.env import Env
 from q2bench.errors import InputError
 from q2bench.methods import registry
 from q2bench.results import read_record
-from q2bench.run_lock import Claims
+from q2bench.run_lock import Leases
 from q2bench.saved_agents.embed import denoising_factor, embed
 from q2bench.saved_agents.embed_plan import lineups
 from q2bench.saved_agents.finished_runs import Scenery, find_runs
@@ -120,7 +120,7 @@ def test_a_name_must_mean_the_clips_that_the_suite_trained_on():
 
 def test_a_run_that_another_command_holds_is_left_alone():
     before = (SAC / "run.h5").read_bytes()
-    with Claims(Path("results/tiny")).hold(read_record(SAC / "run.h5").key):
+    with Leases(Path("results/tiny")).hold(read_record(SAC / "run.h5").key):
         assert "1 in use by another command" in command("evaluate", SAC, "--background", "noise")
     assert (SAC / "run.h5").read_bytes() == before
 

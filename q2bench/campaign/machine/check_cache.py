@@ -13,7 +13,7 @@ from typing import Any
 
 import q2bench
 from q2bench.files import cache_folder, written_aside
-from q2bench.run_lock import ClaimedError, Claims
+from q2bench.run_lock import LeasedError, Leases
 from q2bench.training.process import versions
 
 POLL_SECONDS = 0.5
@@ -55,7 +55,7 @@ class Question:
     def settle(self, check: Callable[[], Verdict], while_waiting: Callable[[], None], anew: bool = False) -> Verdict:
         """Of the processes that ask at once, one checks, and the others wait for its verdict."""
         while anew or not (verdict := self.recall()):
-            with suppress(ClaimedError), Claims(cache_folder()).hold(self._file().name):
+            with suppress(LeasedError), Leases(cache_folder()).hold(self._file().name):
                 if anew or not (verdict := self.recall()):
                     verdict = check()
                     with written_aside(self._file()) as draft:

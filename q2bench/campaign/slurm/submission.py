@@ -19,7 +19,7 @@ from q2bench.envs.gl import NO_RENDERING
 from q2bench.errors import InputError, file_errors, located
 from q2bench.names import counted, size
 from q2bench.results import Status
-from q2bench.run_lock import ClaimedError, Claims
+from q2bench.run_lock import LeasedError, Leases
 from q2bench.training.process import Machine
 
 MEMORY_MARGIN = 1.25
@@ -49,7 +49,7 @@ class Submission:
             if job and not run.status.is_done and job.fingerprint != client.fingerprint(run.spec, campaign.clip_hashes):
                 remedy = f"Wait for it, or cancel it with: scancel {job.job.partition('_')[0]}"
                 raise InputError(f"{run.spec.key} is in Slurm's queue with other settings, as job {job.job}. {remedy}")
-        owner_of = Claims(campaign.folder).owners()
+        owner_of = Leases(campaign.folder).owners()
         left = [run for run in campaign.to_train if run.spec.key not in queued and not owner_of(run.spec.key)]
         jobs = [left[first : first + self.at_once] for first in range(0, len(left), self.at_once)]
         if self.cluster.max_jobs:
@@ -69,8 +69,8 @@ class Submission:
                     self._check_space(jobs, watcher)
                 self._check_suite(watcher)
             try:
-                stack.enter_context(Claims(campaign.folder).hold("submitting"))
-            except ClaimedError as error:
+                stack.enter_context(Leases(campaign.folder).hold("submitting"))
+            except LeasedError as error:
                 raise InputError(f"another command is submitting to {campaign.folder}. Let it end first.") from error
             # Between sbatch and submitit's last file, a stop would leave jobs with nothing to do.
             stop = stack.enter_context(stop_on_signals())

@@ -1,4 +1,4 @@
-"""One run as a process carries it out: claim it, train it, and say how it ended."""
+"""One run as a process carries it out: lease it, train it, and say how it ended."""
 
 import threading
 import traceback
@@ -16,7 +16,7 @@ from q2bench.clips.store import ClipSet, clip_set_path, open_clip_set
 from q2bench.errors import InputError
 from q2bench.files import is_lack_of_space, remove_drafts
 from q2bench.results import RECORD, Record, Status, has_checkpoint, write_record
-from q2bench.run_lock import ClaimedError
+from q2bench.run_lock import LeasedError
 from q2bench.training import failures, process
 from q2bench.training.process import Machine
 from q2bench.training.progress import Notice, Preparing, Progress, Supervisor
@@ -49,7 +49,7 @@ class Job:
             traceback.print_exc()
 
     def carry_out(self, tell: Tell, stop: threading.Event) -> Ending:
-        with suppress(ClaimedError), self.run.claims.hold(self.run.spec.key, on_loss=stop.set) as confirm:
+        with suppress(LeasedError), self.run.leases.hold(self.run.spec.key, on_loss=stop.set) as confirm:
             # Another command may have worked on it since it was planned.
             run = self._inspect()
             if run.status.is_done:
@@ -69,7 +69,7 @@ class Job:
 
     def mark_failed(self, reason: str) -> None:
         """Called by the parent, since a run that was killed cannot say so itself."""
-        with suppress(ClaimedError, OSError), self.run.claims.hold(self.run.spec.key):
+        with suppress(LeasedError, OSError), self.run.leases.hold(self.run.spec.key):
             run = self._inspect()
             record = self._record_of(run)
             # A finished run that could not be continued is still finished.

@@ -29,7 +29,7 @@ from q2bench.results import LOG, Status
 from q2bench.training.process import Machine
 from q2bench.training.progress import Progress
 
-CLAIM_POLL_SECONDS = 2
+LEASE_POLL_SECONDS = 2
 GRACE_SECONDS = 17
 """How long runs have to save once they are told to stop. The command is gone within 20 s."""
 MAX_ATTEMPTS = 3
@@ -88,14 +88,14 @@ class Scheduler:
         try:
             while (self.queue or self.workers) and self.slots and not self.stop.is_set():
                 self._fill_slots()
-                self._listen(POLL_SECONDS if self.workers else CLAIM_POLL_SECONDS)
+                self._listen(POLL_SECONDS if self.workers else LEASE_POLL_SECONDS)
         finally:
             self._wind_down()
 
     def _fill_slots(self) -> None:
         if not (self.slots.has_free and self.queue):
             return
-        owner_of = self.queue[0].claims.owners()
+        owner_of = self.queue[0].leases.owners()
         for run in list(self.queue):
             key = run.spec.key
             if not self.slots.has_free or self.stop.is_set():
@@ -158,7 +158,7 @@ class Scheduler:
             self.stop.set()  # Every other run would meet the same disk.
         if ending.status == Status.RUNNING:
             self.queue.insert(0, job.run)
-            self.watcher.put_back(key, "another command has claimed it")
+            self.watcher.put_back(key, "another command has taken it")
             return
         if ending.may_pass and not self.stop.is_set():
             self.attempts[key] += 1
