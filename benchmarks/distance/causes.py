@@ -31,7 +31,7 @@ BATCH, LR, TAU, UPDATES, LOG_EVERY = 64, 1e-3, 0.1, 3000, 250
 class Trial(nn.Module):
     """Q² as it is."""
 
-    method, params = Q2, PARAMS
+    method, params, length_of_run = Q2, PARAMS, UPDATES
 
     def __init__(self, data):
         super().__init__()
@@ -71,7 +71,7 @@ class Trial(nn.Module):
     def run(self):
         adam, means = torch.optim.Adam([p for p in self.parameters() if p.requires_grad], LR, fused=True), []
         targets = [module for module in self.modules() if isinstance(module, Target)]
-        for self.updates in range(1, UPDATES + 1):
+        for self.updates in range(1, self.length_of_run + 1):
             means.append(self.backward())
             adam.step()
             adam.zero_grad()
@@ -129,6 +129,7 @@ class EveryStateAndAction(EveryAction):
     """Fresh states from all over a box that no step may leave, so nothing that the target asks about is unseen."""
 
     limits = np.array([1.9, np.inf, 4, 10])
+    length_of_run = 5000  # It grows more slowly, and after 3,000 is still on its way.
 
     def states(self):
         return ((2 * torch.rand(BATCH, 4).numpy() - 1) * np.nan_to_num(self.limits, posinf=np.pi)).T
