@@ -1,4 +1,4 @@
-# Does Q²'s distance pass the paper's own bound, why, and does that cost return? See docs/studies/bound.
+# Does Q²'s distance pass the paper's own bound, and what holds it? See docs/studies/bound.
 tasks: [cartpole-swingup]
 backgrounds: [clean]
 methods:

@@ -1,4 +1,4 @@
-# Does a distance that levels off come nearer Q²'s true one than clamping, and at no cost in return? See docs/studies/stable.
+# Is q2-stable nearer the true distance than clamping, and at no cost in return? See docs/studies/stable.
 extends: study-bound
 tasks: [cartpole-swingup, cartpole-balance, reacher-easy]
 backgrounds: [clean]
