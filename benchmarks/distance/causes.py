@@ -71,7 +71,8 @@ class Trial(nn.Module):
     def run(self):
         adam, means = torch.optim.Adam([p for p in self.parameters() if p.requires_grad], LR, fused=True), []
         targets = [module for module in self.modules() if isinstance(module, Target)]
-        for self.updates in range(1, self.length_of_run + 1):
+        while self.updates < self.length_of_run:
+            self.updates += 1
             means.append(self.backward())
             adam.step()
             adam.zero_grad()

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from q2bench.config import Cell, Settings, dotted
+from q2bench.config import Cell, RunKey, Settings, dotted
 from q2bench.methods.looks import BROUGHT_SETTINGS
 from q2bench.names import HELD_OUT, fold
 from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.results import Record, method_folder
 from q2bench.suite.backgrounds import background_named
+from q2bench.suite.claim_entries import is_evaluated
 from q2bench.suite.claims import Claim, Relation
 from q2bench.suite.document import Unquoted, typed
 from q2bench.suite.looks import KEYS
@@ -99,7 +100,7 @@ def rerun_suite(suite: SuiteResults, method_copies: Path) -> str:
             for when in sorted(overrides, key=is_for_a_variant)
         ],
         "exclude": list(_exclusions(set(keys), tasks, backgrounds, methods, sorted(seeds))),
-        "claims": [_claim(claim) for claim in suite.claims if set(keys).issuperset(claim.runs())],
+        "claims": [_claim(claim) for claim in suite.claims if _can_be_tested(claim, set(keys), setups)],
     }
     return yaml.dump(
         {key: value for key, value in document.items() if value},
@@ -140,6 +141,17 @@ def _file(suite: SuiteResults, setup: Setup) -> Path | None:
 def _copy_of(file: Path, methods: Path) -> str:
     """Named after its version too, since two files may have one name."""
     return (methods / f"{file.stem}-{file.parent.name}.py").as_posix()
+
+
+def _can_be_tested(claim: Claim, keys: set[RunKey], setups: dict[Cell, Setup]) -> bool:
+    """`--set`, or a choice of runs, may have put it out of reach."""
+    if not keys.issuperset(claim.runs()):
+        return False
+    return all(
+        is_evaluated(claim.step, config["train"]["steps"], config["eval"]["every"])
+        and fold(claim.scored_on) in map(fold, [claim.trained_on, *config["eval"]["backgrounds"]])
+        for config in (setups[cell].config for cell in {key[:3] for key in claim.runs()})
+    )
 
 
 def _claim(claim: Claim) -> dict[str, Any]:

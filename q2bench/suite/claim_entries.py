@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from q2bench.config import Cell, RunKey, RunSpec, Settings
+from q2bench.config import Cell, RunKey, RunSpec
 from q2bench.errors import InputError, located, suggest
 from q2bench.methods.looks import BASELINE, HEADLINE
 from q2bench.names import FURTHER, fold, one_line
@@ -83,8 +83,9 @@ class _Grid:
         if type(step := typed(Unquoted(text))) is not int or step < 1:
             raise InputError(f"the step is '{text}'. Give a whole number of simulator steps, such as 100000 or 100k.")
         for cell in cells:
-            if not any(_is_evaluated(spec.settings, step) for spec in self.specs_of(cell)):
-                settings = self.specs_of(cell)[0].settings
+            choices = [spec.settings for spec in self.specs_of(cell)]
+            if not any(is_evaluated(step, each.train.steps, each.eval.every) for each in choices):
+                settings = choices[0]
                 raise InputError(
                     f"{'/'.join(cell)} is not evaluated at step {step:,}. Give its last step, {settings.train.steps}, "
                     "or an earlier one that is a multiple of eval.every, or leave the step out."
@@ -92,9 +93,8 @@ class _Grid:
         return step
 
 
-def _is_evaluated(settings: Settings, step: int) -> bool:
-    last = settings.train.steps
-    return step == last or (step < last and any(step % every == 0 for every in settings.eval.every))
+def is_evaluated(step: int, last: int, every: Iterable[int]) -> bool:
+    return step == last or (step < last and any(step % each == 0 for each in every))
 
 
 def _relation(entry: ClaimEntry) -> Relation:

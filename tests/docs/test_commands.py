@@ -116,7 +116,8 @@ def test_a_study_is_redrawn_from_its_scores_with_the_numbers_on_its_page(study):
     iqms = pd.read_csv("report/scores/summary.csv").query("statistic == 'iqm'")
     assert set(iqms.method) == set(pd.read_csv(here / "scores.csv").method)
     for row in iqms.itertuples():
-        assert f"{row.value:.3f} ({row.low:.3f} to {row.high:.3f})" in text
+        interval = f" ({row.low:.3f} to {row.high:.3f})" if row.runs > 1 else ""
+        assert f"{row.value:.3f}{interval}" in text
 
 
 def test_no_page_has_commands_that_are_not_run():

@@ -10,9 +10,10 @@ from q2bench.campaign.rename import rename
 from q2bench.campaign.store_suite import store_suite
 from q2bench.errors import InputError
 from q2bench.report.drawing import claims
+from q2bench.report.rerun import rerun_suite
 from q2bench.suite.claims import Stated
 from q2bench.suite.resolve import load_suite
-from tests.helpers import tiny_suite
+from tests.helpers import tiny_suite, write
 from tests.records import command, report_of
 from tests.report.made_up import run_suite
 
@@ -195,3 +196,16 @@ def test_the_papers_other_suites_make_its_claims(name):
         return [(each.name, each.methods, each.relation, each.margin, each.background) for each in suite.claims]
 
     assert said(load_suite(name)) == said(load_suite("paper"))
+
+
+def test_the_suite_that_reruns_a_shortened_trial_leaves_out_the_claims_that_it_cannot_test():
+    folder = train()
+    trial = loaded(ABOVE, "{method: q2, above: sac, step: 2000}", backgrounds="clean", settings=["train.steps=1000"])
+    store_suite(trial, folder, Path("backgrounds"), {})
+    report = report_of()
+    assert [(each.claim.step, each.outcome) for each in report.claims] == [
+        (1000, "supported"),
+        (2000, "not yet tested"),
+    ]
+    rerun = write("rerun.yaml", rerun_suite(report.suite, Path("methods")))
+    assert [claim.step for claim in load_suite(str(rerun)).claims] == [1000]
