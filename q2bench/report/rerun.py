@@ -13,8 +13,7 @@ from q2bench.names import HELD_OUT, fold
 from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.results import Record, method_folder
 from q2bench.suite.backgrounds import background_named
-from q2bench.suite.claim_entries import is_evaluated
-from q2bench.suite.claims import Claim, Relation
+from q2bench.suite.claims import Claim, Relation, is_evaluated
 from q2bench.suite.document import Unquoted, typed
 from q2bench.suite.looks import KEYS
 from q2bench.suite.stored import StoredCell

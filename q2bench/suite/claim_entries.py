@@ -8,7 +8,7 @@ from q2bench.errors import InputError, located, suggest
 from q2bench.methods.looks import BASELINE, HEADLINE
 from q2bench.names import FURTHER, fold, one_line
 from q2bench.suite.backgrounds import background_named
-from q2bench.suite.claims import Claim, Relation
+from q2bench.suite.claims import Claim, Relation, is_evaluated
 from q2bench.suite.document import Unquoted, typed
 from q2bench.suite.schema import ClaimEntry, Source
 
@@ -91,10 +91,6 @@ class _Grid:
                     "or an earlier one that is a multiple of eval.every, or leave the step out."
                 )
         return step
-
-
-def is_evaluated(step: int, last: int, every: Iterable[int]) -> bool:
-    return step == last or (step < last and any(step % each == 0 for each in every))
 
 
 def _relation(entry: ClaimEntry) -> Relation:

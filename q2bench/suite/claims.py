@@ -65,6 +65,10 @@ class Claim:
         return is_about_the_same and (set(self.methods), self.background) == (set(other.methods), other.background)
 
 
+def is_evaluated(step: int, last: int, every: Iterable[int]) -> bool:
+    return step == last or (step < last and any(step % each == 0 for each in every))
+
+
 def dated(claim: Claim, earlier: list[Claim], has_begun: Callable[[RunKey], bool]) -> Claim:
     """`earlier` is all that the suite has ever claimed, so undoing an edit brings a claim's date back."""
     if same := next((each for each in earlier if each.test == claim.test), None):
