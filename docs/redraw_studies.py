@@ -59,6 +59,8 @@ def claims_table() -> str:
     def cell(name: str, study: str, background: str) -> str:
         for each in verdicts_of(study):
             if (each.claim.name, each.claim.background) == (name, background):
+                if not each.gaps:
+                    return f"{each.outcome.capitalize()}: {each.remark}"
                 (x, y), gap = next(iter(each.gaps.items()))
                 numbers = "{:.2f} ({:.2f} to {:.2f})".format(*gap).replace("-", "−")
                 bold = "**" * (each.outcome != Outcome.UNRESOLVED)
