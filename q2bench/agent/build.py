@@ -34,16 +34,18 @@ def build_agent(
     setup = Setup(shape, action_dim, config.latent_dim, config.discount, spec.reward_span, config.strides)
     method_class = registry.load(spec.code)
 
-    torch.manual_seed(derive_seed(seed, Stream.METHOD_WEIGHTS))
+    # Not torch.manual_seed, which would seed every GPU of a script that only loads an agent.
+    torch.default_generator.manual_seed(derive_seed(seed, Stream.METHOD_WEIGHTS))
     method = method_class(method_class.Params.model_validate(spec.params), setup)
-    torch.manual_seed(derive_seed(seed, Stream.BACKBONE_WEIGHTS))
+    torch.default_generator.manual_seed(derive_seed(seed, Stream.BACKBONE_WEIGHTS))
     backbone_class = backbones.BUILT_INS[config.backbone]
     settings = backbone_class.Settings.model_validate(spec.backbone.settings)
     backbone = backbone_class(config, settings, Method(method.params, setup) if config.isolated else method)
 
-    torch.manual_seed(derive_seed(seed, Stream.METHOD))
+    torch.default_generator.manual_seed(derive_seed(seed, Stream.METHOD))
     generator = torch.Generator(device).manual_seed(derive_seed(seed, Stream.BACKBONE))
     if device.type == "cuda":
+        torch.cuda.manual_seed_all(derive_seed(seed, Stream.METHOD))
         # Left alone, cuDNN would run convolutions in TF32.
         torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = config.tf32
     kind = GraphedAgent if graphs else NativeAgent if native else Agent

@@ -9,6 +9,7 @@ import numpy as np
 
 from q2bench.agent.build import may_be_compiled
 from q2bench.agent.forecast import forecast
+from q2bench.agent.graphs import WARM_UP_CALLS
 from q2bench.background import Background
 from q2bench.clips.store import ClipSet
 from q2bench.config import RunSpec
@@ -45,7 +46,10 @@ def time_learner(spec: RunSpec, machine: Machine, clip_sets: Mapping[str, ClipSe
         period = min(LONGEST_PERIOD, math.lcm(*(objective.every for objective in agent.objectives)))
         frame = _seconds_each(partial(random_step, run.env, np.random.default_rng(0)), ACTING_SECONDS, 4)
         observations = np.stack([learner.episode.observation] * min(spec.settings.eval.episodes, MAX_SIDE_BY_SIDE))
-        found["acting"] = _seconds_each(partial(agent.act, observations, explore=False), ACTING_SECONDS, 4)
+        act = partial(agent.act, observations, explore=False)
+        for _ in range(WARM_UP_CALLS + 1):  # On a GPU these choose kernels and capture, which takes far longer.
+            act()
+        found["acting"] = _seconds_each(act, ACTING_SECONDS, 4)
         if predicts and may_be_compiled(spec):
             once = _seconds_each(lambda: agent.update(*learner.sample()), 0)
             times = period * math.ceil(LEARNER_SECONDS / 2 / once / period)

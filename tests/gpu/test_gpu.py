@@ -1,7 +1,8 @@
 """The GPU path. Each test also has a rehearsal on the CPU, with a stand-in for CUDA graphs."""
 
 from dataclasses import replace
-from itertools import count
+from itertools import count, pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from q2bench.agent.build import build_agent
 from q2bench.agent.graphs import WARM_UP_CALLS, GraphedAgent
 from q2bench.methods.registry import BUILT_INS
 from q2bench.results import Status, read_record
+from q2bench.training import timing
 from q2bench.training.compile_check import Proof
+from q2bench.training.rehearsal import GPU_WARM_UP_STEPS
 from q2bench.training.scalars import Means
 from tests.gpu.rehearsal import rehearse
 from tests.helpers import (
@@ -89,6 +92,12 @@ def test_cuda_gives_the_cpus_gradients(method, monkeypatch):
         assert (found - expected).norm() < 1e-4 * expected.norm()
 
 
+def test_an_agent_seeds_the_gpus_only_if_it_is_built_on_one(machine, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", (seeds := []).append)
+    agent_on(machine.device, "q2")
+    assert seeds == ([] if machine.gpu is None else [torch.initial_seed()])
+
+
 NOISY_Q2 = {"params.pairs": 2, "params.actor_interval": 2, "agent.target_interval": 3, "agent.random_shift": 2}
 
 
@@ -123,6 +132,25 @@ def test_the_captured_agent_passes_the_check_that_a_campaign_makes(machine):
     assert proof.largest_error < 1e-3
 
 
+def test_an_estimate_times_no_capture(machine, monkeypatch):
+    """A run pays for a capture once, and an estimate would count it at every step."""
+    events, capture = [], torch.cuda.graph
+
+    def timed(function, seconds, multiple=1):
+        events.append("timing")
+        for _ in range((WARM_UP_CALLS + 1) * multiple):
+            function()
+        events.append("timed")
+        return 1.0
+
+    monkeypatch.setattr(torch.cuda, "graph", lambda *given, **more: events.append("capture") or capture(*given, **more))
+    monkeypatch.setattr(timing, "_seconds_each", timed)
+    monkeypatch.setattr("q2bench.training.rehearsal.CPU_WARM_UP_STEPS", GPU_WARM_UP_STEPS)
+    timing.time_learner(make_spec("sac", {"agent.actor_interval": 2}), machine, {}, predicts=False)
+    assert events.count("capture") == 4, "two kinds of update, exploring and evaluating"
+    assert ("timing", "capture") not in pairwise(events)
+
+
 def test_a_run_resumes_with_its_replay_and_its_streams(machine):
     spec = make_spec("q2", {"params.pairs": 2, "params.hidden_dim": 12, "train.replay_capacity": 25})
     whole = train_here(spec, "whole", machine=machine)
@@ -147,7 +175,7 @@ def test_a_captured_agent_learns_a_small_task(monkeypatch):
 def test_runs_share_the_gpu_that_draws_their_frames():
     q2bench("run", tiny_suite(backgrounds="shapes", seeds=2), "--jobs=2", "--cuda-graphs")
     for seed in (0, 1):
-        (start,) = read_record(f"results/tiny/cartpole-swingup/shapes/sac/seed-{seed}/run.h5").provenance
+        (start,) = read_record(Path(f"results/tiny/cartpole-swingup/shapes/sac/seed-{seed}/run.h5")).provenance
         assert (start["device"][:4], start["cuda_graphs"]) == ("cuda", True)
         assert "NVIDIA" in start["gl_renderer"]
         assert all(verdict["passed"] for verdict in (start["checks"]["compiled"], *start["checks"]["load"]))
