@@ -16,7 +16,7 @@ from q2bench.agent import program, trunk
 from q2bench.agent.agent import Agent
 from q2bench.agent.build import build_agent
 from q2bench.campaign.campaign import Campaign
-from q2bench.campaign.machine import compiling
+from q2bench.campaign.machine import check_cache, compiling
 from q2bench.campaign.machine.allocation import Request
 from q2bench.campaign.machine.check_cache import Question, Verdict
 from q2bench.campaign.workers.job import Job
@@ -224,6 +224,19 @@ def test_a_verdict_is_reached_once_and_holds_only_for_its_facts_and_files(monkey
 
     Question("old", {}).settle(lambda: Verdict(False, "it hung", checked="2020-01-01T00:00:00+00:00"), int)
     assert not Question("old", {}).recall(), "a failure is looked into again"
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [("backbones/sac.py", True), ("distractors/noise.py", True), ("agent/trunk.cpp", True), ("report/api.py", False)],
+)
+def test_a_verdict_holds_only_for_the_code_that_trains(file, counts, monkeypatch):
+    monkeypatch.setattr("q2bench.__file__", str(write("clone/__init__.py", "")))
+    digests = set()
+    for text in ("one", "another"):
+        write(f"clone/{file}", text)
+        digests.add(check_cache._code_digest.__wrapped__())
+    assert len(digests) == 1 + counts
 
 
 @pytest.mark.slow

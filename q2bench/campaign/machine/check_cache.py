@@ -75,8 +75,8 @@ class Question:
 
 @cache
 def _code_digest() -> str:
-    """Of what trains. A clone's code changes without its version."""
+    """Of all that a run or a check may use. A clone's code changes without its version."""
     root = Path(q2bench.__file__).parent
-    parts = [path for folder in ("agent", "methods", "training", "envs") for path in (root / folder).rglob("*")]
-    sources = sorted(path for path in (*parts, root / "networks.py") if path.suffix in (".py", ".cpp"))
+    parts = (path for path in root.rglob("*") if path.relative_to(root).parts[0] not in ("cli", "report"))
+    sources = sorted(path for path in parts if path.suffix in (".py", ".cpp"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:32]
