@@ -86,8 +86,8 @@ class Renaming(NamedTuple):
         cells = {self.key(RunKey(*names, 0))[:3]: self.cell(cell) for names, cell in suite.cells.items()}
         sweeps = [replace(sweep, points=self._by_method(sweep.points)) for sweep in suite.sweeps]
         keys, looks = list(map(self.key, suite.keys)), self._by_method(suite.looks)
-        claims, former = (list(map(self.claim, each)) for each in (suite.claims, suite.former_claims))
-        return StoredSuite(keys, cells, backgrounds, suite.clip_hashes, looks, sweeps, claims, former)
+        claims = (list(map(self.claim, each)) for each in (suite.claims, suite.former_claims, suite.withdrawn_claims))
+        return StoredSuite(keys, cells, backgrounds, suite.clip_hashes, looks, sweeps, *claims)
 
     def claim(self, claim: Claim) -> Claim:
         methods, others = (tuple(self._by_method(dict.fromkeys(side))) for side in (claim.methods, claim.others))

@@ -14,7 +14,7 @@ from q2bench.files import written_aside
 from q2bench.names import HELD_OUT
 from q2bench.results import PLAN, RECORD, DamagedPlanError, method_folder, read_summary
 from q2bench.run_lock import Leases
-from q2bench.suite.claims import Claim, dated
+from q2bench.suite.claims import Claim, dated, withdrawn
 from q2bench.suite.document import fold_key
 from q2bench.suite.folder import read_run
 from q2bench.suite.grid import Variant
@@ -66,8 +66,8 @@ def store_suite(suite: Suite, folder: Path, backgrounds: Path, clip_hashes: Mapp
         StoredSuite(suite.all_keys, cells, resolver.defined_backgrounds(), hashes, looks, sweeps, *claims).write(folder)
 
 
-def _claims(suite: Suite, earlier: StoredSuite | None, folder: Path) -> tuple[list[Claim], list[Claim]]:
-    """Its own, dated, and those that it once had."""
+def _claims(suite: Suite, earlier: StoredSuite | None, folder: Path) -> tuple[list[Claim], list[Claim], list[Claim]]:
+    """Its own, dated; those that it once had; and those of them that were withdrawn."""
 
     @cache
     def has_begun(key: RunKey) -> bool:
@@ -76,10 +76,11 @@ def _claims(suite: Suite, earlier: StoredSuite | None, folder: Path) -> tuple[li
         record = read_run(folder / str(key), read_summary).record
         return not record or record.step > 0
 
-    before = [*earlier.claims, *earlier.former_claims] if earlier else []
+    last, former, gone = (earlier.claims, earlier.former_claims, earlier.withdrawn_claims) if earlier else ([], [], [])
+    before = last + former
     claims = [dated(claim, before, has_begun) for claim in suite.claims]
     tests = {claim.test for claim in claims}
-    return claims, [claim for claim in before if claim.test not in tests]
+    return claims, [claim for claim in before if claim.test not in tests], withdrawn(claims, last, gone, has_begun)
 
 
 def _sweeps(variants: list[Variant], specs: list[RunSpec]) -> list[StoredSweep]:

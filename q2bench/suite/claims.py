@@ -1,6 +1,6 @@
 """A suite's hypotheses, each tied to the runs that will test it, and whether it was stated before they began."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import product
@@ -51,6 +51,17 @@ class Claim:
         sets = map(frozenset, (self.methods, self.others, self.tasks, self.seeds))
         return self.relation, self.margin, self.background, self.step, *sets
 
+    def wording(self, labels: Mapping[str, str]) -> str:
+        methods, others = (" and ".join(labels.get(m, m) for m in side) for side in (self.methods, self.others))
+        verb, s = ("are", "") if self.methods[1:] else ("is", "s")
+        if self.relation == Relation.LEADS:
+            return f"{methods} lead{s} all"
+        return f"{methods} {verb} {f'within {self.margin:g} of' if self.margin else self.relation} {others}"
+
+    def in_full(self, labels: Mapping[str, str]) -> str:
+        wording = f"{self.wording(labels)} on {self.background} at step {self.step:,}"
+        return f"{self.name} ({wording})" if self.name else wording
+
     def runs_of(self, methods: Iterable[str]) -> Iterator[RunKey]:
         for method, task, seed in product(methods, self.tasks, self.seeds):
             yield RunKey(task, self.trained_on, method, seed)
@@ -76,6 +87,20 @@ def dated(claim: Claim, earlier: list[Claim], has_begun: Callable[[RunKey], bool
     if not any(map(has_begun, claim.runs())):
         return claim
     return replace(claim, stated=Stated.CHANGED if any(map(claim.is_version_of, earlier)) else Stated.ADDED)
+
+
+def withdrawn(
+    claims: list[Claim], last: list[Claim], withdrawn_before: list[Claim], has_begun: Callable[[RunKey], bool]
+) -> list[Claim]:
+    """Those that were taken out once their runs had begun, with no new version in their place."""
+    now, then = ({claim.test for claim in each} for each in (claims, last))
+    new = [claim for claim in claims if claim.test not in then]
+    gone = (claim for claim in last if claim.test not in now and any(map(has_begun, claim.runs())))
+    return [
+        claim
+        for claim in (*withdrawn_before, *gone)
+        if not any(each.background == claim.background and each.is_version_of(claim) for each in new)
+    ]
 
 
 def distinct(claims: Iterable[Claim]) -> list[Claim]:

@@ -79,6 +79,7 @@ class StoredSuite:
     """Its own, and those that it once had."""
     claims: list[Claim] = field(default_factory=list)
     former_claims: list[Claim] = field(default_factory=list)
+    withdrawn_claims: list[Claim] = field(default_factory=list)
 
     @classmethod
     def read(cls, suite_folder: Path) -> "StoredSuite | None":
@@ -98,7 +99,8 @@ class StoredSuite:
         cells = [vars(cell) for cell in self.cells.values()]
         backgrounds = [background.model_dump(exclude_defaults=True) for background in self.backgrounds]
         suite = {"cells": cells, "backgrounds": backgrounds, "clip_hashes": self.clip_hashes, "looks": self.looks}
-        lists = {name: list(map(vars, getattr(self, name))) for name in ("sweeps", "claims", "former_claims")}
+        names = "sweeps", "claims", "former_claims", "withdrawn_claims"
+        lists = {name: list(map(vars, getattr(self, name))) for name in names}
         write_plan(suite_folder, self.keys, suite | lists)
 
     def has(self, key: RunKey) -> bool:
@@ -188,6 +190,7 @@ class _Contents:
     sweeps: list[StoredSweep] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     former_claims: list[Claim] = field(default_factory=list)
+    withdrawn_claims: list[Claim] = field(default_factory=list)
 
 
 _CONTENTS = TypeAdapter(_Contents)

@@ -20,7 +20,7 @@ from q2bench.results import Evaluations, Record, Status, write_record
 from q2bench.suite.resolve import load_suite
 from tests.helpers import tiny_suite, write
 from tests.records import AWKWARD, TASKS, command, put, put_grid
-from tests.report.made_up import CHROMIUM, needs
+from tests.report.made_up import CHROMIUM, needs, run_suite
 
 pytestmark = pytest.mark.slow
 METHODS = ["sac", "q2", "q2-a", "w=1"]
@@ -105,6 +105,19 @@ def test_the_tables_of_seven_methods_fit_a_page(no_figures):
     write("paper.tex", rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{''.join(inputs)}\stop")
     log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper"], text=True)
     assert "Overfull" not in log
+
+
+@needs("pdflatex", "pdftotext")
+def test_the_table_of_claims_fits_a_page_whatever_their_names(no_figures):
+    name = "Normalising the distance of DBC does not lift it to the level of plain SAC on any of these tasks"
+    entries = f"{{name: {name}, method: dbc-normed, below: sac}}, {{method: mico-sa, near: dbc-normed, within: 0.05}}"
+    folder = run_suite("sac, dbc-normed, mico-sa", backgrounds="clean, shapes", more=f"claims: [{entries}]")
+    shutil.rmtree(folder / "cheetah-run/shapes/sac/seed-0")
+    command("report", folder, "--reps", 200)
+    table = r"\noindent\input{report/study/tables/claims.tex}\par"
+    write("paper.tex", rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{table}\stop")
+    assert "Overfull" not in subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper"], text=True)
+    assert " ".join(text_of("paper.pdf").split()).count(name) == 2
 
 
 @needs("pdftotext")

@@ -102,6 +102,27 @@ def test_a_claim_is_dated_by_its_own_runs_through_edits():
     assert dates() == [Stated.BEFORE]
 
 
+def test_a_claim_that_is_taken_out_after_its_runs_began_is_named_until_it_is_back():
+    def noted():
+        return [note for note in report_of().notes if "withdrawn" in note]
+
+    lost, early = "{name: Hope, method: dbc, above: sac}", "{method: q2, above: sac, step: 1000}"
+    state(ABOVE, lost, early, "{method: mico, below: sac}")
+    folder = train(ABOVE, lost, early)
+    assert noted() == []
+    for _ in range(2):
+        state(ABOVE)
+        assert noted() == [
+            "2 claims were withdrawn after their runs began: Hope (dbc is above sac on clean at step 2,500); "
+            "q2 is above sac on clean at step 1,000."
+        ]
+    state(ABOVE, lost, "{method: q2, above: sac, step: 2000}")
+    assert (noted(), dates()) == ([], [Stated.BEFORE, Stated.BEFORE, Stated.CHANGED])
+    state(ABOVE, lost)
+    rename(folder, "q2", "ours")
+    assert noted() == ["1 claim was withdrawn after its runs began: ours is above sac on clean at step 2,000."]
+
+
 def test_a_claim_that_one_machine_never_had_counts_as_late():
     train()
     Path("results").rename("there")
@@ -114,7 +135,7 @@ def test_claims_follow_a_rename_an_export_and_a_rerun(no_figures):
     rename(folder, "q2", "ours")
     command("export", folder, "--out", "all.zip")
     stored = report_of("all.zip").claims
-    assert [(each.wording({}), each.outcome, each.claim.stated) for each in stored] == [
+    assert [(each.claim.wording({}), each.outcome, each.claim.stated) for each in stored] == [
         ("ours leads all", "supported", Stated.BEFORE),
         ("mico is within 0.3 of ours", "supported", Stated.BEFORE),
     ]

@@ -28,9 +28,8 @@ CAPTION = (
 
 def sentence(judgement: Judgement, labels: Mapping[str, str]) -> str:
     claim, (pair, gap) = judgement.claim, _deciding(judgement, labels)
-    wording = f"{judgement.wording(labels)} on {claim.background} at step {claim.step:,}"
     parts = [
-        f"{judgement.outcome.capitalize()}: {f'{claim.name} ({wording})' if claim.name else wording}",
+        f"{judgement.outcome.capitalize()}: {claim.in_full(labels)}",
         judgement.gaps and f"{pair.text} is {gap.text} {gap.aside}".strip(),
         judgement.remark and f"It has {judgement.remark}",
         claim.stated != Stated.BEFORE and f"It was {claim.stated}",
@@ -40,7 +39,8 @@ def sentence(judgement: Judgement, labels: Mapping[str, str]) -> str:
 
 def table(report: Report) -> Table:
     def row(judgement: Judgement) -> list[Cell]:
-        claim, wording = judgement.claim, judgement.wording(report.labels)
+        claim = judgement.claim
+        wording = claim.wording(report.labels)
         is_decided = judgement.outcome in (Outcome.SUPPORTED, Outcome.CONTRADICTED)
         return [
             Cell(claim.name, f"({wording})") if claim.name else Cell(wording),
@@ -51,16 +51,15 @@ def table(report: Report) -> Table:
         ]
 
     header = ["Claim", "Verdict", "On", "Pair", "Difference", "Stated"]
-    return Table(
-        "claims", f"{CAPTION} Stated is before or after its runs began.", header, list(map(row, report.claims))
-    )
+    caption = f"{CAPTION} Stated is before or after its runs began."
+    return Table("claims", caption, header, list(map(row, report.claims)), starts_with_sentences=True)
 
 
 def rows(report: Report) -> Iterator[tuple]:
     """One for each pair of methods in a claim."""
     for each in report.claims:
         claim = each.claim
-        about = claim.name or each.wording({}), claim.background, claim.step, each.outcome.value, claim.stated.value
+        about = claim.name or claim.wording({}), claim.background, claim.step, each.outcome.value, claim.stated.value
         for x, y in ((x, y) for x in claim.methods for y in claim.others):
             gap = map(float, each.gaps[x, y]) if each.gaps else ("", "", "")
             yield *about, x, claim.relation.value, y, claim.margin or "", *gap

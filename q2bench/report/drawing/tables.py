@@ -43,10 +43,14 @@ class Table:
     caption: str
     header: list[str]
     rows: list[list[Cell]]
+    starts_with_sentences: bool = False
+    """Then LaTeX sets a row's first cell across the page, above the others."""
 
     def latex(self) -> str:
         """In a wide table, each interval goes under its value, and the columns stand closer."""
-        columns = zip(map(Cell, self.header), *self.rows, strict=True)
+        first = int(self.starts_with_sentences)
+        header = list(map(Cell, self.header[first:]))
+        columns = zip(header, *(row[first:] for row in self.rows), strict=True)
         is_wide = sum(max(len(cell.text + cell.aside) for cell in each) + 2 for each in columns) > LETTERS_IN_A_LINE
         has_maths = any(getattr(text, "maths", "") for text in chain(self.header, *chain(*self.rows)))
 
@@ -58,14 +62,21 @@ class Table:
                 return " & ".join(texts) + " \\\\[-2pt]\n" + " &".join(asides) + r" \\"
             return " & ".join(map(add, texts, asides)) + r" \\"
 
+        def row(cells: list[Cell]) -> str:
+            if not self.starts_with_sentences:
+                return line(cells)
+            sentence = f"{in_latex(cells[0].text)} {as_latex(cells[0].aside)}".strip()
+            across = rf"\addlinespace\multicolumn{{{len(header)}}}{{@{{}}p{{\linewidth}}@{{}}}}"
+            return f"{across}{{{sentence}}} \\\\\n{line(cells[1:])}"
+
         lines = [
             f"% {as_latex(self.caption)}",
             rf"% Needs \usepackage{{booktabs{',amsmath,amssymb' * has_maths}}}.",
-            r"\begin{tabular}{@{}l" + (r"@{\hspace{8pt}}r" if is_wide else "r") * (len(self.header) - 1) + "@{}}",
+            r"\begin{tabular}{@{}l" + (r"@{\hspace{8pt}}r" if is_wide else "r") * (len(header) - 1) + "@{}}",
             r"\toprule",
-            line(list(map(Cell, self.header))),
+            line(header),
             r"\midrule",
-            *map(line, self.rows),
+            *map(row, self.rows),
             r"\bottomrule",
             r"\end{tabular}",
         ]

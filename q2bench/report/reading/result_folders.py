@@ -34,6 +34,7 @@ def _add(suite: SuiteResults, folder: SuiteFolder, is_whole: bool) -> None:
     if stored := folder.suite:
         suite.cells |= stored.cells
         suite.looks |= stored.looks
+        suite.withdrawn_claims += stored.withdrawn_claims
         trained = {*found, *(each.key for each in folder.departures)}
         for sweep in stored.sweeps:
             tries = Counter((key.task, key.background, key.seed) for key in trained if key.method in sweep.points)

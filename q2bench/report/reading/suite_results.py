@@ -40,6 +40,7 @@ class SuiteResults:
     sweeps: list[tuple[StoredSweep, set[tuple[str, int]]]] = field(default_factory=list)
     """Present and past, each with the tasks and seeds on which several of its variants were trained."""
     claims: list[Claim] = field(default_factory=list)
+    withdrawn_claims: list[Claim] = field(default_factory=list)
 
     def curves(self) -> list[Curve]:
         return curves_of(self.records[key] for key in self.runs() if key in self.records) + self.external
@@ -85,6 +86,7 @@ def merged(name: str, suites: Sequence[SuiteResults]) -> SuiteResults:
         whole.departures += suite.departures
         whole.folders += suite.folders
         whole.claims = distinct([*whole.claims, *suite.claims])
+        whole.withdrawn_claims += suite.withdrawn_claims
         whole.looks = suite.looks | whole.looks
         whole.cells = suite.cells | whole.cells
         whole.backgrounds = suite.backgrounds | whole.backgrounds

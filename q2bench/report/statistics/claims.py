@@ -1,6 +1,6 @@
 """The verdict on each of a suite's claims."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
@@ -33,14 +33,6 @@ class Judgement:
     gaps: dict[Pair, Estimate] = field(default_factory=dict)
     """Each difference in IQM that the claim is about. The first is the one that speaks most against it."""
     remark: str = ""
-
-    def wording(self, labels: Mapping[str, str]) -> str:
-        claim = self.claim
-        methods, others = (" and ".join(labels.get(m, m) for m in side) for side in (claim.methods, claim.others))
-        verb, s = ("are", "") if claim.methods[1:] else ("is", "s")
-        if claim.relation == Relation.LEADS:
-            return f"{methods} lead{s} all"
-        return f"{methods} {verb} {f'within {claim.margin:g} of' if claim.margin else claim.relation} {others}"
 
 
 def judge(claims: Iterable[Claim], curves: Sequence[Curve], reps: int) -> list[Judgement]:

@@ -136,6 +136,7 @@ def analyse(
 
     remarks = [*notes.about_suite(suite, None if steps else last, labels)]
     remarks += [*setups.sentences(baseline, labels), *notes.about_training(ratios, unreadable, labels)]
+    remarks += notes.about_withdrawn_claims(suite, labels)
     use = notes.about_use(suite, [(each.step, each.sample) for each in comparisons.values()], chosen)
     backgrounds = [background(name) for name in by_background]
     claims = judge(suite.claims, curves, reps)

@@ -12,6 +12,7 @@ from q2bench.report.reading.suite_results import SuiteResults
 from q2bench.report.reading.training_scalars import Logged
 from q2bench.report.statistics.comparison import Sample
 from q2bench.results import Record, Status
+from q2bench.suite.claims import distinct
 from q2bench.suite.departures import Kind, run_names, sentences
 from q2bench.tasks import EPISODE_STEPS, TASKS
 
@@ -70,6 +71,14 @@ def about_suite(suite: SuiteResults, default_step: int | None, labels: Labels) -
     yield from scene_warnings(scene for record in suite.records.values() for scene in _scenes(record))
     yield from suite.remarks
     yield from _external_scores(suite, labels)
+
+
+def about_withdrawn_claims(suite: SuiteResults, labels: Labels) -> Iterator[str]:
+    """One that another of the folders still makes gets its verdict instead."""
+    judged = {claim.test for claim in suite.claims}
+    if gone := [claim.in_full(labels) for claim in distinct(suite.withdrawn_claims) if claim.test not in judged]:
+        which = "claims were withdrawn after their" if gone[1:] else "claim was withdrawn after its"
+        yield f"{len(gone):,} {which} runs began: {'; '.join(gone)}."
 
 
 def about_use(suite: SuiteResults, samples: Sequence[tuple[int, Sample]], steps: Sequence[int]) -> str:
