@@ -1,4 +1,4 @@
-"""Redraws the studies' figures, and the table of claims, from the CSV files beside them. It trains nothing."""
+"""Redraws the studies' figures, and their tables of claims, from the CSV files beside them. It trains nothing."""
 
 import argparse
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tabulate_replication
 from matplotlib import image
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
@@ -43,7 +44,6 @@ PROBED = [
     ("State, with video", "scores.csv", "rooms"),
     ("Video (lower is better)", "background.csv", "rooms"),
 ]
-CLAIMS_TABLE = re.compile(r"^\| Claim \|(?:.*\|\n)+", re.MULTILINE)
 SEEN_AT = (0, 5, 10, 15, 20, 25, 60, 125)
 """Agent steps of an episode."""
 DRQ_PUBLISHED = {48_000: (360, 56), 96_000: (759, 93)}
@@ -66,7 +66,7 @@ def verdicts_of(study: str) -> list[Judgement]:
     return [judge(claim, scores_of(study).curves()) for claim in load_suite(f"study-{study}").claims]
 
 
-def claims_table() -> str:
+def claims() -> Iterator[list[str]]:
     def cell(name: str, study: str, background: str) -> str:
         for each in verdicts_of(study):
             if (each.claim.name, each.claim.background) == (name, background):
@@ -76,10 +76,24 @@ def claims_table() -> str:
                 return f"{bold}{each.outcome.capitalize()}{bold}. `{x}` − `{y}`: {numbers}"
         return "–"
 
-    names = dict.fromkeys(claim.name for claim in load_suite("paper").claims)
-    rows = [["Claim", *CLAIMS_ON.values()], ["---"] * (len(CLAIMS_ON) + 1)]
-    rows += [[name, *(cell(name, *column) for column in CLAIMS_ON)] for name in names]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    yield ["Claim", *CLAIMS_ON.values()]
+    for name in dict.fromkeys(claim.name for claim in load_suite("paper").claims):
+        yield [name, *(cell(name, *column) for column in CLAIMS_ON)]
+
+
+def tables() -> Iterator[tuple[Path, str]]:
+    """Each with the page that it stands on."""
+    of_replication = [tabulate_replication.iqms(), tabulate_replication.claims(), tabulate_replication.rankings()]
+    for page, found in {"README.md": [claims()], "replication/README.md": of_replication}.items():
+        for header, *rows in found:
+            yield STUDIES / page, "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def put(table: str, page: Path) -> None:
+    """In place of the table that has the same first heading."""
+    start = re.escape(table[: table.index("|", 1) + 1])
+    text = re.sub(rf"^{start}(?:.*\|\n)+", table, page.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    page.write_text(text, encoding="utf-8")
 
 
 def pens_for(methods) -> figures.Pens:
@@ -183,5 +197,5 @@ if __name__ == "__main__":
     pictures |= {"bound/causes.png": causes(), "pixels/learning.png": learning(), "probes/probes.png": probes()}
     for name, picture in pictures.items():
         (STUDIES / name).write_bytes(picture)
-    index = STUDIES / "README.md"
-    index.write_text(CLAIMS_TABLE.sub(claims_table(), index.read_text(encoding="utf-8")), encoding="utf-8")
+    for page, table in tables():
+        put(table, page)

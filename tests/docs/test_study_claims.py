@@ -1,12 +1,58 @@
-"""The studies' table of claims is what their scores give."""
+"""The studies' tables are what their scores give."""
 
-import runpy
+import importlib
 
-from tests.docs.test_reference import page
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import kendalltau
+
+from q2bench.config.run_spec import RunKey
+from q2bench.results.record import RECORD, Record, Status, write_record
 from tests.helpers import ROOT
 
 
-def test_the_table_of_claims_is_the_generated_one():
-    table = runpy.run_path(ROOT / "docs/redraw_studies.py")["claims_table"]()
-    assert table.count("\n") == 2 + 6
-    assert table in page("studies/README")
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    return importlib.import_module
+
+
+def test_the_tables_are_the_generated_ones(script):
+    tables = list(script("redraw_studies").tables())
+    assert tables[0][1].count("\n") == 2 + 6
+    for page, table in tables:
+        assert f"\n\n{table}\n" in page.read_text(encoding="utf-8")
+
+
+def test_the_agreement_of_two_rankings_is_kendalls_tau_as_a_share(script):
+    a, b = np.random.default_rng(0).random((2, 7))
+    tables = ([np.full((5, 2), value) for value in values] for values in (a, b))
+    found = script("tabulate_replication").agreement(*tables, same_runs=False)
+    assert list(found) == pytest.approx([(kendalltau(a, b).statistic + 1) / 2] * 3)
+
+
+def test_a_ranking_is_sure_to_agree_with_itself_only_if_both_are_of_the_same_runs(script):
+    agreement, tables = script("tabulate_replication").agreement, list(np.random.default_rng(0).random((7, 5, 2)))
+    assert agreement(tables, tables, same_runs=True) == (1, 1, 1)
+    assert agreement(tables, tables, same_runs=False).low < 0.5
+
+
+def test_collecting_adds_finished_runs_and_never_replaces_one(script, tmp_path):
+    def train(results, seed, final, status=Status.FINISHED):
+        record = Record(RunKey("finger-spin", "clean", "q2", seed), {}, {}, status)
+        record.eval.add(100, [final - 1, final + 1], 0.0)
+        record.eval.measure(100, {"probe/state": 0.5})
+        record.log("distance_to_bound", 100, 0.25)
+        (folder := tmp_path / results / str(record.key)).mkdir(parents=True)
+        write_record(record, folder / RECORD)
+
+    train("first", 0, 10)
+    train("second", 0, 99)
+    train("second", 1, 20)
+    train("second", 2, 30, Status.RUNNING)
+    for results in "first", "second":
+        script("collect_replication").collect(tmp_path / results, tmp_path)
+    assert pd.read_csv(tmp_path / "scores.csv")[["seed", "return"]].values.tolist() == [[0, 10], [1, 20]]
+    assert pd.read_csv(tmp_path / "probes.csv")["probe/state"].tolist() == [0.5, 0.5]
+    assert pd.read_csv(tmp_path / "distances.csv")["last"].tolist() == [0.25, 0.25]

@@ -1,0 +1,51 @@
+"""Adds the finished runs of `study-replication` to the study's CSV files, so that its grid can be trained in parts."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from q2bench.results.record import RECORD, Record, Status, read_record
+
+STUDY = Path(__file__).parent / "studies/replication"
+RUN = ["task", "background", "method", "seed"]
+
+
+def scores_of(record: Record) -> pd.DataFrame:
+    return pd.DataFrame({"step": record.eval.step, "return": np.mean(record.eval.returns, axis=1)})
+
+
+def probes_of(record: Record) -> pd.DataFrame:
+    probes = {name: pd.Series(each.value, each.step) for name, each in record.eval.measures.items()}
+    table = pd.DataFrame(probes).filter(regex="^probe/").round(4)
+    return table.rename_axis("step").reset_index().assign(probed_on=record.eval.probed_on[:12])
+
+
+def distances_of(record: Record) -> pd.DataFrame:
+    logged = record.train.get("distance_to_bound")
+    shares = {"last": [logged.value[-1]], "largest": [max(logged.value)]} if logged else {}
+    return pd.DataFrame(shares).round(4)
+
+
+def collect(results: Path, study: Path) -> None:
+    """A run that the study has already keeps its rows: a second try must not replace the first."""
+    folders = sorted(results.glob(f"*/*/*/seed-*/{RECORD}"))
+    records = [read_record(file, with_training=True) for file in folders]
+    for name, rows_of in {"scores": scores_of, "probes": probes_of, "distances": distances_of}.items():
+        file = study / f"{name}.csv"
+        tables = [pd.read_csv(file, dtype={"probed_on": str}, float_precision="round_trip")] if file.exists() else []
+        known = {run for table in tables for run in table[RUN].itertuples(index=False, name=None)}
+        for record in records:
+            if record.status == Status.FINISHED and record.key not in known and len(rows := rows_of(record)):
+                tables.append(rows.assign(**record.key._asdict())[[*RUN, *rows]])
+        pd.concat(tables).sort_values(RUN, kind="stable").to_csv(file, index=False)
+    for record in records:
+        if record.status != Status.FINISHED:
+            print(f"Left out {record.key}, which is {record.status}.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path, help="The suite's folder, such as results/study-replication.")
+    collect(parser.parse_args().results, STUDY)

@@ -1,0 +1,121 @@
+"""The tables on the page of `study-replication`, from the CSV files beside it."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from q2bench.report.findings.analysis import Options, analyse
+from q2bench.report.reading.sources import load_suites
+from q2bench.report.statistics.bootstrap import TAILS, Estimate, iqm
+from q2bench.report.statistics.claims import Judgement, Outcome, judge
+from q2bench.report.statistics.differences import differences
+from q2bench.suite.claims import Relation
+from q2bench.suite.resolve import load_suite
+
+STUDIES = Path(__file__).parent / "studies"
+PAPERS_METHODS = ["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"]
+EARLY, END, END_OF_SCREENING = 20_000, 100_000, 1000
+RESAMPLES = 10_000
+
+Rows = Iterator[list[str]]
+
+
+@cache
+def scores() -> pd.DataFrame:
+    return pd.read_csv(STUDIES / "replication/scores.csv")
+
+
+@cache
+def suite():
+    return load_suites([STUDIES / "replication/scores.csv"])[0]
+
+
+def runs(table: pd.DataFrame, column: str, background: str, step: int) -> dict[str, np.ndarray]:
+    """By method, as [seeds, tasks]."""
+    chosen = table[(table.background == background) & (table.step == step)]
+    wide = chosen.pivot(index=["method", "seed"], columns="task", values=column).dropna()
+    return {method: rows.to_numpy() for method, rows in wide.groupby("method")}
+
+
+def final_scores(background: str) -> dict[str, np.ndarray]:
+    return {method: returns / 1000 for method, returns in runs(scores(), "return", background, END).items()}
+
+
+def with_interval(estimate: Estimate, digits: int = 3) -> str:
+    return "{0:.{d}f} ({1:.{d}f} to {2:.{d}f})".format(*estimate, d=digits).replace("-", "−")
+
+
+def iqms() -> Rows:
+    comparisons = {name: each.comparison for name, each in analyse(suite(), Options()).last_findings.items()}
+    yield ["Method", *(f"On `{name}`, {len(each.scores['sac'])} seeds" for name, each in comparisons.items())]
+    on_clean = comparisons["clean"].aggregates
+    for method in sorted(on_clean, key=lambda method: -on_clean[method]["iqm"].value):
+        found = [each.aggregates.get(method) for each in comparisons.values()]
+        yield [f"`{method}`", *(with_interval(each["iqm"]) if each else "–" for each in found)]
+
+
+def seeds_to_settle(judgement: Judgement) -> float:
+    """Each gap must be told from the nearest edge of what is claimed: every gap to support it, or one to contradict."""
+    claim, tables = judgement.claim, final_scores(judgement.claim.background)
+    pairs, for_it, against_it = list(judgement.gaps), [], []
+    for (x, y), gap in judgement.gaps.items():
+        if claim.relation == Relation.NEAR:
+            edge, agrees = np.copysign(claim.margin, gap.value), abs(gap.value) < claim.margin
+        else:
+            edge, agrees = 0, (gap.value < 0) == (claim.relation == Relation.BELOW)
+        own = {method: tables[method] - edge * (method == x) for method in claim.methods + claim.others}
+        (for_it if agrees else against_it).append(differences(own, pairs)[x, y].seeds_needed)
+    return np.nanmin(against_it) if against_it else np.nanmax(for_it)
+
+
+def claims() -> Rows:
+    yield ["Claim", "Background", "Verdict", "The gap that speaks most against it", "Seeds to settle it"]
+    for claim in load_suite("study-replication").claims:
+        judgement = judge(claim, suite().curves())
+        if judgement.outcome == Outcome.UNTESTED:
+            continue
+        (x, y), gap = next(iter(judgement.gaps.items()))
+        verdict, seeds = f"**{judgement.outcome.capitalize()}**", "–"
+        if judgement.outcome == Outcome.UNRESOLVED:
+            needed = seeds_to_settle(judgement)
+            verdict, seeds = "Unresolved", f"About {needed:.0f}" if np.isfinite(needed) else "Over 500"
+        yield [claim.name, f"`{claim.background}`", verdict, f"`{x}` − `{y}`: {with_interval(gap)}", seeds]
+
+
+def agreement(predictor: list[np.ndarray], outcome: list[np.ndarray], same_runs: bool) -> Estimate:
+    """The share of pairs of methods whose IQMs are in the same order by both. Runs are resampled within each task."""
+
+    def resampled(tables: list[np.ndarray], stream: int) -> np.ndarray:
+        rng = np.random.default_rng(stream)
+        draws = [rng.integers(len(table), size=(RESAMPLES, *table.shape)) for table in tables]
+        return np.stack([iqm(np.take_along_axis(t[None], d, 1)) for t, d in zip(tables, draws, strict=True)], -1)
+
+    def share(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        x, y = np.triu_indices(len(outcome), 1)
+        return (np.sign((a[..., x] - a[..., y]) * (b[..., x] - b[..., y])).mean(-1) + 1) / 2
+
+    value = share(np.array([iqm(table) for table in predictor]), np.array([iqm(table) for table in outcome]))
+    return Estimate(
+        value, *np.quantile(share(resampled(predictor, 0), resampled(outcome, 0 if same_runs else 1)), TAILS)
+    )
+
+
+def rankings() -> Rows:
+    yield ["Methods ranked by", "Share of pairs in the order of their final returns"]
+    probes = pd.read_csv(STUDIES / "replication/probes.csv")
+    if probes.groupby(["task", "background"]).probed_on.nunique().max() > 1:
+        raise SystemExit("probes.csv holds probes of two teachers' episodes, which cannot be compared.")
+    screened = pd.read_csv(STUDIES / "probes/scores.csv")
+    predictors = {"The return at 20,000 steps": (runs(scores(), "return", "clean", EARLY), True)}
+    for step in EARLY, END:
+        for probe in "probe/state", "probe/reward", "probe/action":
+            predictors[f"`{probe}` at {step:,} steps"] = runs(probes, probe, "clean", step), True
+    predictors["`probe/state` on fixed data"] = runs(screened, "value", "clean", END_OF_SCREENING), False
+    final = final_scores("clean")
+    methods = [method for method in PAPERS_METHODS if method in final]
+    outcome = [final[method] for method in methods]
+    for name, (tables, same_runs) in predictors.items():
+        yield [name, with_interval(agreement([tables[method] for method in methods], outcome, same_runs), 2)]
