@@ -92,7 +92,7 @@ def tables() -> Iterator[tuple[Path, str]]:
 def put(table: str, page: Path) -> None:
     """In place of the table that has the same first heading."""
     start = re.escape(table[: table.index("|", 1) + 1])
-    text = re.sub(rf"^{start}(?:.*\|\n)+", table, page.read_text(encoding="utf-8"), flags=re.MULTILINE)
+    text = re.sub(rf"^{start}.*\n(?:\|.*\n)+", table, page.read_text(encoding="utf-8"), flags=re.MULTILINE)
     page.write_text(text, encoding="utf-8")
 
 

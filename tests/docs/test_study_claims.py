@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy.stats import kendalltau
 
-from q2bench.config.run_spec import RunKey
 from q2bench.results.record import RECORD, Record, Status, write_record
+from q2bench.suite.resolve import load_suite
 from tests.helpers import ROOT
 
 
@@ -39,8 +39,11 @@ def test_a_ranking_is_sure_to_agree_with_itself_only_if_both_are_of_the_same_run
 
 
 def test_collecting_adds_finished_runs_and_never_replaces_one(script, tmp_path):
+    specs = load_suite("study-replication").runs
+
     def train(results, seed, final, status=Status.FINISHED):
-        record = Record(RunKey("finger-spin", "clean", "q2", seed), {}, {}, status)
+        spec = next(spec for spec in specs if spec.key == ("finger-spin", "clean", "q2", seed))
+        record = Record(spec.key, spec.config(), spec.identity({}), status)
         record.eval.add(100, [final - 1, final + 1], 0.0)
         record.eval.measure(100, {"probe/state": 0.5})
         record.log("distance_to_bound", 100, 0.25)
