@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from q2bench.results.record import RECORD, Record, Status, read_record
+from q2bench.results.record import RECORD, Record, Status, read_record, run_folders
 
 STUDY = Path(__file__).parent / "studies/replication"
 RUN = ["task", "background", "method", "seed"]
@@ -30,8 +30,8 @@ def distances_of(record: Record) -> pd.DataFrame:
 
 def collect(results: Path, study: Path) -> None:
     """A run that the study has already keeps its rows: a second try must not replace the first."""
-    folders = sorted(results.glob(f"*/*/*/seed-*/{RECORD}"))
-    records = [read_record(file, with_training=True) for file in folders]
+    files = [folder / RECORD for folder in run_folders(results)]
+    records = [read_record(file, with_training=True) for file in files if file.exists()]
     for name, rows_of in {"scores": scores_of, "probes": probes_of, "distances": distances_of}.items():
         file = study / f"{name}.csv"
         tables = [pd.read_csv(file, dtype={"probed_on": str}, float_precision="round_trip")] if file.exists() else []

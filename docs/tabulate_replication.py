@@ -115,7 +115,6 @@ def rankings() -> Rows:
             predictors[f"`{probe}` at {step:,} steps"] = runs(probes, probe, "clean", step), True
     predictors["`probe/state` on fixed data"] = runs(screened, "value", "clean", END_OF_SCREENING), False
     final = final_scores("clean")
-    methods = [method for method in PAPERS_METHODS if method in final]
-    outcome = [final[method] for method in methods]
+    outcome = [final[method] for method in PAPERS_METHODS]
     for name, (tables, same_runs) in predictors.items():
-        yield [name, with_interval(agreement([tables[method] for method in methods], outcome, same_runs), 2)]
+        yield [name, with_interval(agreement([tables[method] for method in PAPERS_METHODS], outcome, same_runs), 2)]
