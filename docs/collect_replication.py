@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from study_scores import STUDIES
 
 from q2bench.results.record import RECORD, Record, Status, read_record, run_folders
 
-STUDY = Path(__file__).parent / "studies/replication"
 RUN = ["task", "background", "method", "seed"]
 
 
@@ -48,4 +48,4 @@ def collect(results: Path, study: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="The suite's folder, such as results/study-replication.")
-    collect(parser.parse_args().results, STUDY)
+    collect(parser.parse_args().results, STUDIES / "replication")

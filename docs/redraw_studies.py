@@ -3,7 +3,6 @@
 import argparse
 import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +11,19 @@ import tabulate_replication
 from matplotlib import image
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
+from study_scores import STUDIES, report_of, verdicts_of, with_interval
 
 import q2bench
 from q2bench.report.drawing import figures
 from q2bench.report.drawing.chart import STEPS, Chart, Panel
 from q2bench.report.drawing.page import Page
 from q2bench.report.drawing.pens import OF_LEVELS, pens_of
-from q2bench.report.findings.analysis import Options, analyse
 from q2bench.report.labels import labels_of
-from q2bench.report.reading.sources import load_suites
 from q2bench.report.statistics.bootstrap import Estimate
-from q2bench.report.statistics.claims import Judgement, Outcome, judge
+from q2bench.report.statistics.claims import Outcome
 from q2bench.report.statistics.comparison import Band
 from q2bench.suite.resolve import load_suite
 
-STUDIES = Path(__file__).parent / "studies"
 OF_REPORTS = {
     "replication": {"overview-100000": "overview", "tasks-clean": "tasks-clean", "tasks-driving": "tasks-driving"},
     "noise": {"tasks-clean": "tasks-clean", "tasks-noise": "tasks-noise"},
@@ -50,30 +47,13 @@ DRQ_PUBLISHED = {48_000: (360, 56), 96_000: (759, 93)}
 """The mean and deviation of its ten runs on cartpole-swingup."""
 
 
-@cache
-def scores_of(study: str, file: str = "scores.csv"):
-    (suite,) = load_suites([STUDIES / study / file])
-    return suite
-
-
-@cache
-def report_of(study: str, file: str):
-    return analyse(scores_of(study, file), Options())
-
-
-@cache
-def verdicts_of(study: str) -> list[Judgement]:
-    return [judge(claim, scores_of(study).curves()) for claim in load_suite(f"study-{study}").claims]
-
-
 def claims() -> Iterator[list[str]]:
     def cell(name: str, study: str, background: str) -> str:
         for each in verdicts_of(study):
             if (each.claim.name, each.claim.background) == (name, background):
                 (x, y), gap = next(iter(each.gaps.items()))
-                numbers = "{:.2f} ({:.2f} to {:.2f})".format(*gap).replace("-", "−")
                 bold = "" if each.outcome == Outcome.UNRESOLVED else "**"
-                return f"{bold}{each.outcome.capitalize()}{bold}. `{x}` − `{y}`: {numbers}"
+                return f"{bold}{each.outcome.capitalize()}{bold}. `{x}` − `{y}`: {with_interval(gap, 2)}"
         return "–"
 
     yield ["Claim", *CLAIMS_ON.values()]
@@ -105,7 +85,7 @@ def png(chart: Chart) -> bytes:
 
 
 def of_report(study: str) -> Iterator[tuple[str, bytes]]:
-    page = Page(report_of(study, "scores.csv"))
+    page = Page(report_of(study))
     for chart in page.charts:
         if name := OF_REPORTS[study].get(chart.name):
             yield f"{study}/{name}.png", png(chart)

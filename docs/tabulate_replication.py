@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from study_scores import STUDIES, report_of, verdicts_of, with_interval
 
-from q2bench.report.findings.analysis import Options, analyse
-from q2bench.report.reading.sources import load_suites
 from q2bench.report.statistics.bootstrap import TAILS, Estimate, iqm
-from q2bench.report.statistics.claims import Judgement, Outcome, judge
+from q2bench.report.statistics.claims import Judgement, Outcome
 from q2bench.report.statistics.differences import differences
 from q2bench.suite.claims import Relation
-from q2bench.suite.resolve import load_suite
 
-STUDIES = Path(__file__).parent / "studies"
 PAPERS_METHODS = ["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"]
 EARLY, END, END_OF_SCREENING = 20_000, 100_000, 1000
 RESAMPLES = 10_000
@@ -26,11 +22,6 @@ Rows = Iterator[list[str]]
 @cache
 def scores() -> pd.DataFrame:
     return pd.read_csv(STUDIES / "replication/scores.csv")
-
-
-@cache
-def suite():
-    return load_suites([STUDIES / "replication/scores.csv"])[0]
 
 
 def runs(table: pd.DataFrame, column: str, background: str, step: int) -> dict[str, np.ndarray]:
@@ -44,12 +35,8 @@ def final_scores(background: str) -> dict[str, np.ndarray]:
     return {method: returns / 1000 for method, returns in runs(scores(), "return", background, END).items()}
 
 
-def with_interval(estimate: Estimate, digits: int = 3) -> str:
-    return "{0:.{d}f} ({1:.{d}f} to {2:.{d}f})".format(*estimate, d=digits).replace("-", "−")
-
-
 def iqms() -> Rows:
-    comparisons = {name: each.comparison for name, each in analyse(suite(), Options()).last_findings.items()}
+    comparisons = {name: each.comparison for name, each in report_of("replication").last_findings.items()}
     yield ["Method", *(f"On `{name}`, {len(each.scores['sac'])} seeds" for name, each in comparisons.items())]
     on_clean = comparisons["clean"].aggregates
     for method in sorted(on_clean, key=lambda method: -on_clean[method]["iqm"].value):
@@ -73,8 +60,7 @@ def seeds_to_settle(judgement: Judgement) -> float:
 
 def claims() -> Rows:
     yield ["Claim", "Background", "Verdict", "The gap that speaks most against it", "Seeds to settle it"]
-    for claim in load_suite("study-replication").claims:
-        judgement = judge(claim, suite().curves())
+    for judgement in verdicts_of("replication"):
         if judgement.outcome == Outcome.UNTESTED:
             continue
         (x, y), gap = next(iter(judgement.gaps.items()))
@@ -82,6 +68,7 @@ def claims() -> Rows:
         if judgement.outcome == Outcome.UNRESOLVED:
             needed = seeds_to_settle(judgement)
             verdict, seeds = "Unresolved", f"About {needed:.0f}" if np.isfinite(needed) else "Over 500"
+        claim = judgement.claim
         yield [claim.name, f"`{claim.background}`", verdict, f"`{x}` − `{y}`: {with_interval(gap)}", seeds]
 
 
