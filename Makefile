@@ -89,6 +89,7 @@ quickstart: setup
 benchmark: setup
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[benchmark]'
 	$(BIN)/python benchmarks/updates.py
+	$(BIN)/python benchmarks/products.py
 	$(BIN)/python benchmarks/drq_v2.py
 	$(BIN)/python benchmarks/campaigns.py
 	$(BIN)/python benchmarks/frames.py

@@ -16,6 +16,10 @@ def processor() -> str:
     )
 
 
+def is_amd_with_avx512() -> bool:
+    return "AMD" in processor() and "avx512f" in processor()
+
+
 def compiler() -> str:
     """The one that torch takes."""
     return os.environ.get("CXX", "g++")

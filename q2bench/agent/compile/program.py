@@ -13,7 +13,7 @@ from filelock import FileLock
 from torch import Tensor, fx
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from q2bench.agent.compile.rewrites import REWRITES
+from q2bench.agent.compile.rewrites import rewrites
 from q2bench.utils.files import cache_folder, written_aside
 from q2bench.utils.heap import release_freed_memory
 from q2bench.utils.processor import processor
@@ -54,7 +54,7 @@ def _trace(function: Callable[..., Tensor], state: Sequence[Tensor], inputs: Seq
     """Forward and backward passes alike, as a flat graph. Tracing runs the function, so its effects are undone."""
     earlier = [tensor.detach().clone() for tensor in state]
     with torch.random.fork_rng([]):
-        graph = make_fx(lambda *tensors: (function(*tensors[len(state) :]),), REWRITES)(*state, *inputs)
+        graph = make_fx(lambda *tensors: (function(*tensors[len(state) :]),), rewrites())(*state, *inputs)
     for tensor, value in zip(state, earlier, strict=True):
         tensor.detach().copy_(value)
     return graph
