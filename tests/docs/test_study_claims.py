@@ -54,8 +54,11 @@ def test_collecting_adds_finished_runs_and_never_replaces_one(script, tmp_path):
     train("second", 0, 99)
     train("second", 1, 20)
     train("second", 2, 30, Status.RUNNING)
-    for results in "first", "second":
-        script("collect_replication").collect(tmp_path / results, tmp_path)
-    assert pd.read_csv(tmp_path / "scores.csv")[["seed", "return"]].values.tolist() == [[0, 10], [1, 20]]
-    assert pd.read_csv(tmp_path / "probes.csv")["probe/state"].tolist() == [0.5, 0.5]
-    assert pd.read_csv(tmp_path / "distances.csv")["last"].tolist() == [0.25, 0.25]
+    for study in (small := tmp_path / "replication"), (full := tmp_path / "full-size"):
+        study.mkdir()
+        for results in "first", "second":
+            script("collect_runs").collect(tmp_path / results, study)
+        assert pd.read_csv(study / "scores.csv")[["seed", "return"]].values.tolist() == [[0, 10], [1, 20]]
+    assert pd.read_csv(small / "probes.csv")["probe/state"].tolist() == [0.5, 0.5]
+    assert pd.read_csv(small / "distances.csv")["last"].tolist() == [0.25, 0.25]
+    assert pd.read_csv(full / "distances.csv")[["step", "distance_to_bound"]].values.tolist() == [[100, 0.25]] * 2

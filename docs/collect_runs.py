@@ -1,4 +1,4 @@
-"""Adds the finished runs of `study-replication` to the study's CSV files, so that its grid can be trained in parts."""
+"""Adds a study's finished runs to its CSV files, so that its grid can be trained in parts."""
 
 import argparse
 from pathlib import Path
@@ -28,11 +28,22 @@ def distances_of(record: Record) -> pd.DataFrame:
     return pd.DataFrame(shares).round(4)
 
 
+def distance_curve_of(record: Record) -> pd.DataFrame:
+    logged = record.train.get("distance_to_bound")
+    return pd.DataFrame({"step": logged.step, "distance_to_bound": logged.value} if logged else {}).round(5)
+
+
+FILES = {
+    "replication": {"scores": scores_of, "probes": probes_of, "distances": distances_of},
+    "full-size": {"scores": scores_of, "distances": distance_curve_of},
+}
+
+
 def collect(results: Path, study: Path) -> None:
     """A run that the study has already keeps its rows: a second try must not replace the first."""
     files = [folder / RECORD for folder in run_folders(results)]
     records = [read_record(file, with_training=True) for file in files if file.exists()]
-    for name, rows_of in {"scores": scores_of, "probes": probes_of, "distances": distances_of}.items():
+    for name, rows_of in FILES[study.name].items():
         file = study / f"{name}.csv"
         tables = [pd.read_csv(file, dtype={"probed_on": str}, float_precision="round_trip")] if file.exists() else []
         known = {run for table in tables for run in table[RUN].itertuples(index=False, name=None)}
@@ -47,5 +58,7 @@ def collect(results: Path, study: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=FILES)
     parser.add_argument("results", type=Path, help="The suite's folder, such as results/study-replication.")
-    collect(parser.parse_args().results, STUDIES / "replication")
+    options = parser.parse_args()
+    collect(options.results, STUDIES / options.study)
