@@ -91,18 +91,33 @@ def of_report(study: str) -> Iterator[tuple[str, bytes]]:
             yield f"{study}/{name}.png", png(chart)
 
 
-def against_the_bound(title: str, x: str, lines: pd.DataFrame) -> Panel:
+def bands_of(lines: pd.DataFrame) -> dict[str, Band]:
     """`lines` has the columns of a report's figure."""
-    bands = {
+    return {
         method: Band(rows.x.to_numpy(), Estimate(*rows[list(Estimate._fields)].to_numpy().T))
         for method, rows in lines.groupby("method", sort=False)
     }
-    return Panel(title, x, "Distance / bound", bands, reference=1, log=True)
+
+
+def against_the_bound(title: str, x: str, lines: pd.DataFrame) -> Panel:
+    return Panel(title, x, "Distance / bound", bands_of(lines), reference=1, log=True)
 
 
 def distances(study: str) -> bytes:
     by_task = pd.read_csv(STUDIES / study / "bound.csv").groupby("panel", sort=False)
     return png(Chart("", "curves", "", "", [against_the_bound(task, STEPS, rows) for task, rows in by_task]))
+
+
+def full_size() -> bytes:
+    def bands(file: str, column: str) -> dict[str, Band]:
+        runs = pd.read_csv(STUDIES / "full-size" / file).rename(columns={"step": "x"})
+        return bands_of(runs.groupby(["method", "x"])[column].agg(value="mean", low="min", high="max").reset_index())
+
+    returns = Panel("cheetah-run", STEPS, "Return", bands("scores.csv", "return"))
+    distance = Panel(
+        "Q²'s mean distance", STEPS, "Distance / bound", bands("distances.csv", "distance_to_bound"), reference=1
+    )
+    return png(Chart("", "curves", "", "", [returns, distance]))
 
 
 def causes() -> bytes:
@@ -175,6 +190,7 @@ if __name__ == "__main__":
     pictures = {name: picture for study in OF_REPORTS for name, picture in of_report(study)}
     pictures |= {f"{study}/bound.png": distances(study) for study in ("bound", "stable", "pixels")}
     pictures |= {"bound/causes.png": causes(), "pixels/learning.png": learning(), "probes/probes.png": probes()}
+    pictures["full-size/curves.png"] = full_size()
     for name, picture in pictures.items():
         (STUDIES / name).write_bytes(picture)
     for page, table in tables():
