@@ -13,7 +13,7 @@ STUDIES = Path(__file__).parent / "studies"
 
 
 @cache
-def scores_of(study: str, file: str = "scores.csv"):
+def scores_of(study: str, file: str):
     (suite,) = load_suites([STUDIES / study / file])
     return suite
 
@@ -25,7 +25,8 @@ def report_of(study: str, file: str = "scores.csv"):
 
 @cache
 def verdicts_of(study: str) -> list[Judgement]:
-    return [judge(claim, scores_of(study).curves()) for claim in load_suite(f"study-{study}").claims]
+    curves = scores_of(study, "scores.csv").curves()
+    return [judge(claim, curves) for claim in load_suite(f"study-{study}").claims]
 
 
 def with_interval(estimate: Estimate, digits: int = 3) -> str:
