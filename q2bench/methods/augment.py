@@ -12,15 +12,22 @@ from torch.nn import functional
 
 def random_crop(stacks: Tensor, size: int, generator: torch.Generator | None = None) -> Tensor:
     """RAD's and CURL's: a square of `size` from a random place in each."""
-    n, places = len(stacks), stacks.shape[-1] - size + 1
-    options: dict = {"generator": generator} if generator else {}
-    top, left = torch.randint(places, (2, n), device=stacks.device, **options)
-    return stacks.unfold(2, size, 1).unfold(3, size, 1)[torch.arange(n, device=stacks.device), :, top, left]
+    return _random_square(stacks, size, 0, generator)
 
 
 def random_shift(stacks: Tensor, pad: int, generator: torch.Generator | None = None) -> Tensor:
     """DrQ's: pad each by its edge, and crop it back at a random place."""
-    return random_crop(functional.pad(stacks, (pad,) * 4, mode="replicate"), stacks.shape[-1], generator)
+    return _random_square(stacks, stacks.shape[-1], pad, generator)
+
+
+def _random_square(stacks: Tensor, size: int, pad: int, generator: torch.Generator | None) -> Tensor:
+    """It may reach `pad` pixels past the edge, which then repeats. One gather is quicker than padding and indexing."""
+    n, channels, _, side = stacks.shape
+    options: dict = {"generator": generator} if generator else {}
+    corners = torch.randint(side + 2 * pad - size + 1, (2, n, 1), device=stacks.device, **options) - pad
+    rows, columns = (corners + torch.arange(size, device=stacks.device)).clamp(0, side - 1)
+    pixels = (rows[:, :, None] * side + columns[:, None, :]).view(n, 1, -1)
+    return stacks.flatten(2).gather(2, pixels.expand(-1, channels, -1)).unflatten(2, (size, size))
 
 
 def random_convolution(stacks: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
