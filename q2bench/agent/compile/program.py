@@ -43,7 +43,8 @@ class Program:
         self._run = _load(graph, arguments)
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        return self._run(self._arguments(inputs))[0]
+        with torch.inference_mode():  # Or each call of an operator would first pass through its autograd.
+            return self._run(self._arguments(inputs))[0]
 
     def _arguments(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         used = compress(inputs, self._used_inputs)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from q2bench.agent.compile.operators import operator
 from q2bench.utils.processor import is_amd_with_avx512
 
 aten = torch.ops.aten
@@ -46,7 +47,7 @@ def _suits_onednn(a: Tensor, b: Tensor) -> bool:
     return a.dtype == torch.float32 and a.numel() * b.shape[1] >= SMALLEST_PRODUCT
 
 
-@torch.library.custom_op("q2bench::product", mutates_args=())
+@operator("product")
 def _product(a: Tensor, b: Tensor) -> Tensor:
     """a @ b. It is an operator of our own because the compiler, given oneDNN's, would transpose `b` in memory."""
     # If there are gaps between its rows, oneDNN falls back on a loop that is far slower than the copy.
@@ -54,4 +55,4 @@ def _product(a: Tensor, b: Tensor) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(a, dense.T, None, "none", [], "")
 
 
-_product.register_fake(lambda a, b: a.new_empty(len(a), b.shape[1]))
+torch.library.register_fake(_product, lambda a, b: a.new_empty(len(a), b.shape[1]))

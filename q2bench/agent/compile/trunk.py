@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from q2bench.agent.compile.operators import operator
 from q2bench.config.settings import CONV_FILTERS, conv_sides
 from q2bench.networks.encoder import PixelTrunk, centred
 from q2bench.utils.files import cache_folder, written_aside
@@ -81,7 +82,7 @@ def _empty_outputs(
     return last, every
 
 
-@torch.library.custom_op("q2bench::trunk", mutates_args=())
+@operator("trunk")
 def _forward(frames: Tensor, strides: list[int], shift: float, weights: Tensor, keep: bool) -> tuple[Tensor, Tensor]:
     """The last layer's output and, if `keep`, every layer's."""
     found, activations = _empty_outputs(frames, strides, shift, weights, keep)
@@ -89,7 +90,7 @@ def _forward(frames: Tensor, strides: list[int], shift: float, weights: Tensor, 
     return found, activations
 
 
-@torch.library.custom_op("q2bench::trunk_backward", mutates_args=())
+@operator("trunk_backward")
 def _backward(
     frames: Tensor, strides: list[int], shift: float, weights: Tensor, activations: Tensor, gradient: Tensor
 ) -> Tensor:
@@ -119,6 +120,6 @@ def _differentiate(ctx: Any, gradient: Tensor, _: None) -> tuple[None, None, Non
     return None, None, None, _backward(frames, ctx.strides, ctx.shift, weights, activations, gradient), None
 
 
-_forward.register_fake(_empty_outputs)
-_backward.register_fake(lambda frames, strides, shift, weights, activations, gradient: torch.empty_like(weights))
-_forward.register_autograd(_differentiate, setup_context=_remember)
+torch.library.register_fake(_forward, _empty_outputs)
+torch.library.register_fake(_backward, lambda frames, strides, shift, weights, *_: torch.empty_like(weights))
+torch.library.register_autograd(_forward, _differentiate, setup_context=_remember)
