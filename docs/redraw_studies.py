@@ -3,38 +3,30 @@
 import argparse
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tabulate_claims
 import tabulate_replication
 from matplotlib import image
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from study_scores import STUDIES, report_of, verdicts_of, with_interval
+from study_scores import STUDIES, report_of
 
 import q2bench
 from q2bench.report.drawing import figures
 from q2bench.report.drawing.chart import STEPS, Chart, Panel
 from q2bench.report.drawing.page import Page
-from q2bench.report.drawing.pens import OF_LEVELS, pens_of
-from q2bench.report.labels import labels_of
+from q2bench.report.drawing.pens import DASHES, OF_LEVELS, pens_of
+from q2bench.report.labels import Label, labels_of
 from q2bench.report.statistics.bootstrap import Estimate
-from q2bench.report.statistics.claims import Outcome
 from q2bench.report.statistics.comparison import Band
-from q2bench.suite.resolve import load_suite
 
 OF_REPORTS = {
-    "replication": {"overview-100000": "overview", "tasks-clean": "tasks-clean", "tasks-driving": "tasks-driving"},
     "noise": {"tasks-clean": "tasks-clean", "tasks-noise": "tasks-noise"},
-    "video": {"tasks-clean": "tasks-clean", "tasks-driving": "tasks-driving"},
     "stable": {"tasks-clean": "tasks"},
-}
-CLAIMS_ON = {
-    ("noise", "clean"): "States, `clean`",
-    ("noise", "noise"): "States, `noise`",
-    ("video", "clean"): "Small pixels, `clean`",
-    ("video", "driving"): "Small pixels, `driving`",
 }
 PROBED = [
     ("State, clean", "scores.csv", "clean"),
@@ -47,24 +39,18 @@ DRQ_PUBLISHED = {48_000: (360, 56), 96_000: (759, 93)}
 """The mean and deviation of its ten runs on cartpole-swingup."""
 
 
-def claims() -> Iterator[list[str]]:
-    def cell(name: str, study: str, background: str) -> str:
-        for each in verdicts_of(study):
-            if (each.claim.name, each.claim.background) == (name, background):
-                (x, y), gap = next(iter(each.gaps.items()))
-                bold = "" if each.outcome == Outcome.UNRESOLVED else "**"
-                return f"{bold}{each.outcome.capitalize()}{bold}. `{x}` − `{y}`: {with_interval(gap, 2)}"
-        return "–"
-
-    yield ["Claim", *CLAIMS_ON.values()]
-    for name in dict.fromkeys(claim.name for claim in load_suite("paper").claims):
-        yield [name, *(cell(name, *column) for column in CLAIMS_ON)]
-
-
 def tables() -> Iterator[tuple[Path, str]]:
     """Each with the page that it stands on."""
-    of_replication = [tabulate_replication.iqms(), tabulate_replication.claims(), tabulate_replication.rankings()]
-    for page, found in {"README.md": [claims()], "replication/README.md": of_replication}.items():
+    by_page = {
+        "README.md": [tabulate_claims.of_the_paper()],
+        "noise/README.md": [tabulate_claims.of_study("noise")],
+        "replication/README.md": [
+            tabulate_replication.iqms(),
+            tabulate_claims.of_study("replication"),
+            tabulate_replication.rankings(),
+        ],
+    }
+    for page, found in by_page.items():
         for header, *rows in found:
             yield STUDIES / page, "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
@@ -89,6 +75,24 @@ def of_report(study: str) -> Iterator[tuple[str, bytes]]:
     for chart in page.charts:
         if name := OF_REPORTS[study].get(chart.name):
             yield f"{study}/{name}.png", png(chart)
+
+
+def replication() -> Iterator[tuple[str, bytes]]:
+    """The paper's methods have figures to themselves. In one more, each of three is dashed without its shift."""
+    charts = {chart.name: chart for chart in Page(report_of("replication")).charts}
+    overview = charts[f"overview-{tabulate_replication.END}"]
+
+    def only(methods: list[str], chart: Chart) -> Chart:
+        panels = [replace(each, bands={m: each.bands[m] for m in methods if m in each.bands}) for each in chart.panels]
+        return replace(chart, panels=panels)
+
+    for name, chart in {"overview": overview, **{n: charts[n] for n in ("tasks-clean", "tasks-driving")}}.items():
+        yield f"replication/{name}.png", png(only(tabulate_replication.PAPERS_METHODS, chart))
+    pens = {}
+    for method, pen in pens_for(["sac", "q2", "mico"]).items():
+        unshifted = pen._replace(label=Label.of(method, {}, f"{pen.label} without the shift"), dashes=DASHES["dashed"])
+        pens |= {method: pen, f"{method}-unshifted": unshifted}
+    yield "replication/shift.png", figures.draw(only([*pens], overview), pens)[f"{overview.name}.png"]
 
 
 def bands_of(lines: pd.DataFrame) -> dict[str, Band]:
@@ -170,10 +174,9 @@ def learning() -> bytes:
             axes.set_title(f"{0.08 * step:.1f} s")
             axes.set_axis_off()
         right.suptitle("cartpole-swingup: a line for each run")
-        axes, pens = right.subplots(), pens_for(scores.method)
-        for (method, seed), run in scores.groupby(["method", "seed"]):
-            style = {"color": pens[method].colour, "dashes": pens[method].dashes}
-            axes.plot(run.step, run["return"], label=None if seed else pens[method].label, **style)
+        axes, pen = right.subplots(), pens_for(["drq"])["drq"]
+        for seed, run in scores[scores.method == "drq"].groupby("seed"):
+            axes.plot(run.step, run["return"], label=None if seed else pen.label, color=pen.colour)
         means, deviations = zip(*DRQ_PUBLISHED.values(), strict=True)
         axes.errorbar([*DRQ_PUBLISHED], means, deviations, fmt="ko", ms=3, lw=1, label="DrQ as published, ± SD")
         axes.set(xlabel=STEPS, ylabel="Return", ylim=(0, 1000))
@@ -188,7 +191,8 @@ if __name__ == "__main__":
     if run := parser.parse_args().film:
         film(run)
     pictures = {name: picture for study in OF_REPORTS for name, picture in of_report(study)}
-    pictures |= {f"{study}/bound.png": distances(study) for study in ("bound", "stable", "pixels")}
+    pictures |= replication()
+    pictures |= {f"{study}/bound.png": distances(study) for study in ("bound", "stable")}
     pictures |= {"bound/causes.png": causes(), "pixels/learning.png": learning(), "probes/probes.png": probes()}
     pictures["full-size/curves.png"] = full_size()
     for name, picture in pictures.items():

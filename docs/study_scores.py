@@ -1,5 +1,6 @@
 """A study's committed scores, and the report and the verdicts that they give."""
 
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from q2bench.report.statistics.claims import Judgement, judge
 from q2bench.suite.resolve import load_suite
 
 STUDIES = Path(__file__).parent / "studies"
+
+Rows = Iterator[list[str]]
 
 
 @cache

@@ -1,22 +1,16 @@
 """The tables on the page of `study-replication`, from the CSV files beside it."""
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 import pandas as pd
-from study_scores import STUDIES, report_of, verdicts_of, with_interval
+from study_scores import STUDIES, Rows, report_of, with_interval
 
 from q2bench.report.statistics.bootstrap import TAILS, Estimate, iqm
-from q2bench.report.statistics.claims import Judgement, Outcome
-from q2bench.report.statistics.differences import differences
-from q2bench.suite.claims import Relation
 
 PAPERS_METHODS = ["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"]
 EARLY, END, END_OF_SCREENING = 20_000, 100_000, 1000
 RESAMPLES = 10_000
-
-Rows = Iterator[list[str]]
 
 
 @cache
@@ -31,10 +25,6 @@ def runs(table: pd.DataFrame, column: str, background: str, step: int) -> dict[s
     return {method: rows.to_numpy() for method, rows in wide.groupby("method")}
 
 
-def final_scores(background: str) -> dict[str, np.ndarray]:
-    return {method: returns / 1000 for method, returns in runs(scores(), "return", background, END).items()}
-
-
 def iqms() -> Rows:
     comparisons = {name: each.comparison for name, each in report_of("replication").last_findings.items()}
     yield ["Method", *(f"On `{name}`, {len(each.scores['sac'])} seeds" for name, each in comparisons.items())]
@@ -42,34 +32,6 @@ def iqms() -> Rows:
     for method in sorted(on_clean, key=lambda method: -on_clean[method]["iqm"].value):
         found = [each.aggregates.get(method) for each in comparisons.values()]
         yield [f"`{method}`", *(with_interval(each["iqm"]) if each else "–" for each in found)]
-
-
-def seeds_to_settle(judgement: Judgement) -> float:
-    """Each gap must be told from the nearest edge of what is claimed: every gap to support it, or one to contradict."""
-    claim, tables = judgement.claim, final_scores(judgement.claim.background)
-    pairs, for_it, against_it = list(judgement.gaps), [], []
-    for (x, y), gap in judgement.gaps.items():
-        if claim.relation == Relation.NEAR:
-            edge, agrees = np.copysign(claim.margin, gap.value), abs(gap.value) < claim.margin
-        else:
-            edge, agrees = 0, (gap.value < 0) == (claim.relation == Relation.BELOW)
-        own = {method: tables[method] - edge * (method == x) for method in claim.methods + claim.others}
-        (for_it if agrees else against_it).append(differences(own, pairs)[x, y].seeds_needed)
-    return np.nanmin(against_it) if against_it else np.nanmax(for_it)
-
-
-def claims() -> Rows:
-    yield ["Claim", "Background", "Verdict", "The gap that speaks most against it", "Seeds to settle it"]
-    for judgement in verdicts_of("replication"):
-        if judgement.outcome == Outcome.UNTESTED:
-            continue
-        (x, y), gap = next(iter(judgement.gaps.items()))
-        verdict, seeds = f"**{judgement.outcome.capitalize()}**", "–"
-        if judgement.outcome == Outcome.UNRESOLVED:
-            needed = seeds_to_settle(judgement)
-            verdict, seeds = "Unresolved", f"About {needed:.0f}" if np.isfinite(needed) else "Over 500"
-        claim = judgement.claim
-        yield [claim.name, f"`{claim.background}`", verdict, f"`{x}` − `{y}`: {with_interval(gap)}", seeds]
 
 
 def agreement(predictor: list[np.ndarray], outcome: list[np.ndarray], same_runs: bool) -> Estimate:
@@ -101,7 +63,7 @@ def rankings() -> Rows:
         for probe in "probe/state", "probe/reward", "probe/action":
             predictors[f"`{probe}` at {step:,} steps"] = runs(probes, probe, "clean", step), True
     predictors["`probe/state` on fixed data"] = runs(screened, "value", "clean", END_OF_SCREENING), False
-    final = final_scores("clean")
+    final = runs(scores(), "return", "clean", END)
     outcome = [final[method] for method in PAPERS_METHODS]
     for name, (tables, same_runs) in predictors.items():
         yield [name, with_interval(agreement([tables[method] for method in PAPERS_METHODS], outcome, same_runs), 2)]

@@ -1,4 +1,4 @@
-# Do the agents learn from pixels at the paper's sizes? See docs/studies/pixels.
+# Does DrQ reach its published score from pixels? See docs/studies/pixels.
 tasks: [cartpole-swingup]
 backgrounds: [clean]
 methods: [drq, q2]
