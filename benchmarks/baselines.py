@@ -75,8 +75,8 @@ class PlainQ2(nn.Module):
         return (phi(join(x, action)) - phi(join(y, action)).detach()).abs().sum(-1)
 
     def update(self, transitions):
-        frames, action, reward, next_frames = transitions
-        observation, next_observation = frames / 255, next_frames / 255
+        action, reward = transitions.action, transitions.reward
+        observation, next_observation = transitions.observation / 255, transitions.next_observation / 255
         encoder_target, critics_target, phi_target = self.targets
         alpha = self.log_alpha.exp()
 
@@ -130,8 +130,9 @@ def stable_baselines_update(transitions, device):
     size = len(transitions.reward)
     sac = SAC("CnnPolicy", Shapes(), RATE, buffer_size=size, policy_kwargs=networks, device=device)
     sac.set_logger(Logger(None, []))
-    for observation, action, reward, next_observation in zip(*(x.cpu().numpy() for x in transitions), strict=True):
-        sac.replay_buffer.add(observation, next_observation, action, reward, False, [{}])
+    columns = transitions.observation, transitions.next_observation, transitions.action, transitions.reward
+    for row in zip(*(column.cpu().numpy() for column in columns), strict=True):
+        sac.replay_buffer.add(*row, False, [{}])
     return lambda batch_size: sac.train(1, batch_size)
 
 

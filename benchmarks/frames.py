@@ -25,8 +25,9 @@ TURNS, CALLS = 7, 5
 
 def rendering(task):
     """The timings, and each quality's mean pixel error along an episode of random actions."""
+    from dm_control import suite
+
     from q2bench.envs.camera import Camera
-    from q2bench.envs.env import suite
 
     envs = {name: suite.load(*task.split("-"), task_kwargs={"random": 0}) for name in (STOCK, *QUALITIES)}
     draw = {name: Camera(envs[name].physics, EnvConfig(render=name)).render for name in QUALITIES}

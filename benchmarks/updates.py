@@ -20,7 +20,6 @@ from q2bench.agent.build import build_agent
 from q2bench.agent.compile.paths import UpdatePath
 from q2bench.campaign.machine.capacity import available_cores
 from q2bench.envs.gl import NO_RENDERING
-from q2bench.methods.registry import BUILT_INS
 from q2bench.suite.resolve import load_suite
 from q2bench.training import process
 from q2bench.training.replay import Replay
@@ -28,7 +27,7 @@ from q2bench.training.replay import Replay
 OBSERVATION, ACTIONS, BATCH = (9, 84, 84), 6, 128
 REPLAY_SIZE = 2000
 MATRIX_SIDE = 2048
-PLAIN, SB3, MATRIX = "Q² as printed", "Stable-Baselines3", "a matrix product"
+PLAIN, SB3 = "Q² as printed", "Stable-Baselines3"
 PATHS = UpdatePath.EAGER, UpdatePath.NATIVE
 EAGER = ", eager"
 HELPED = ", with Q2Bench's allocator setting"
@@ -46,9 +45,7 @@ def sampler(device, size=OBSERVATION[-1]):
 
 
 def specs_by_name():
-    specs = load_suite(str(Path(__file__).with_suffix(".yaml"))).runs
-    assert {spec.code.use for spec in specs} == set(BUILT_INS), "updates.yaml lacks a built-in method"
-    return {spec.key.method: spec for spec in specs}
+    return {spec.key.method: spec for spec in load_suite(str(Path(__file__).with_suffix(".yaml"))).runs}
 
 
 def update_of(learner, sample, rows=BATCH, steps=1):
@@ -118,14 +115,18 @@ def main():
     for name in (PLAIN, SB3):
         updates[name], work[name] = in_its_own_process(name, options.threads), work[name + HELPED]
     matrix = torch.randn(MATRIX_SIDE, MATRIX_SIDE)
-    timings = Timings(updates | {MATRIX: lambda: matrix @ matrix}, options.turns, calls=2)
-    matrix_work = 2 * MATRIX_SIDE**3 / 1e9
+    products = {  # Which library is faster depends on the processor, and updates use both.
+        "torch's product": lambda: matrix @ matrix,
+        "oneDNN's product": lambda: torch.ops.mkldnn._linear_pointwise(matrix, matrix, None, "none", [], ""),
+    }
+    timings = Timings(updates | products, options.turns, calls=2)
+    rates = 2 * MATRIX_SIDE**3 / 1e9 / np.min([timings.seconds[name] for name in products], axis=0)
 
     def over_floor(name):
-        return [ratio * matrix_work / work[name] for ratio in timings.ratios(name, MATRIX)]
+        return rates * timings.seconds[name] / work[name]
 
     print(f"An update with its sampling: {options.threads} threads, torch {torch.__version__}, {options.turns} turns.")
-    print(f"The floor is at {spread([matrix_work / seconds for seconds in timings.seconds[MATRIX]])} GFLOP/s.")
+    print(f"The floor is at {spread(rates)} GFLOP/s.")
     table(
         ("method", "ms", "× sac", "GFLOP", "× its floor"),
         *(

@@ -1,4 +1,4 @@
-# What updates.py times. The defaults are the paper's sizes.
+# What updates.py times. The defaults are the paper's sizes. PIE-G is left out, since its encoder needs a download.
 tasks: [walker-walk]
 backgrounds: [clean]
 methods:
@@ -22,4 +22,6 @@ methods:
   - sac-ae
   - svea
   - spr
+  - taco
+  - acro
 seeds: 1
