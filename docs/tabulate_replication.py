@@ -54,9 +54,9 @@ def agreement(predictor: list[np.ndarray], outcome: list[np.ndarray], same_runs:
 
 def rankings() -> Rows:
     yield ["Methods ranked by", "Share of pairs in the order of their final returns"]
-    probes = pd.read_csv(STUDIES / "replication/probes.csv")
+    probes = pd.read_csv(STUDIES / "replication/probes.csv").query("method in @PAPERS_METHODS")
     if probes.groupby(["task", "background"]).probed_on.nunique().max() > 1:
-        raise SystemExit("probes.csv holds probes of two teachers' episodes, which cannot be compared.")
+        raise SystemExit("These methods were probed on two teachers' episodes, so their probes cannot be compared.")
     screened = pd.read_csv(STUDIES / "probes/scores.csv")
     predictors = {"The return at 20,000 steps": (runs(scores(), "return", "clean", EARLY), True)}
     for step in EARLY, END:
