@@ -46,6 +46,7 @@ def tables() -> Iterator[tuple[Path, str]]:
         "noise/README.md": [tabulate_claims.of_study("noise")],
         "replication/README.md": [
             tabulate_replication.iqms(),
+            tabulate_replication.gains_from_the_shift(),
             tabulate_claims.of_study("replication"),
             tabulate_replication.rankings(),
         ],

@@ -7,6 +7,7 @@ import pandas as pd
 from study_scores import STUDIES, Rows, report_of, with_interval
 
 from q2bench.report.statistics.bootstrap import TAILS, Estimate, iqm
+from q2bench.report.statistics.differences import differences
 
 PAPERS_METHODS = ["sac", "q2", "mico", "dbc", "dbc-normed", "mico-sa", "q2-a"]
 EARLY, END, END_OF_SCREENING = 20_000, 100_000, 1000
@@ -32,6 +33,17 @@ def iqms() -> Rows:
     for method in sorted(on_clean, key=lambda method: -on_clean[method]["iqm"].value):
         found = [each.aggregates.get(method) for each in comparisons.values()]
         yield [f"`{method}`", *(with_interval(each["iqm"]) if each else "–" for each in found)]
+
+
+def gains_from_the_shift() -> Rows:
+    found = {name: each.comparison.scores for name, each in report_of("replication").last_findings.items()}
+    pairs = {name: [(m, f"{m}-unshifted") for m in PAPERS_METHODS if f"{m}-unshifted" in found[name]] for name in found}
+    yield ["What the shift adds to", "Background", "Gap in IQM"]
+    for background in filter(pairs.get, pairs):
+        tables = {method: found[background][method] for pair in pairs[background] for method in pair}
+        gaps = differences(tables, pairs[background])
+        for pair in pairs[background]:
+            yield [f"`{pair[0]}`", f"`{background}`", with_interval(gaps[pair].iqm)]
 
 
 def agreement(predictor: list[np.ndarray], outcome: list[np.ndarray], same_runs: bool) -> Estimate:
