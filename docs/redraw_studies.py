@@ -91,7 +91,7 @@ def replication() -> Iterator[tuple[str, bytes]]:
         yield f"replication/{name}.png", png(only(tabulate_replication.PAPERS_METHODS, chart))
     pens = {}
     for method, pen in pens_for(["sac", "q2", "mico"]).items():
-        unshifted = pen._replace(label=Label.of(method, {}, f"{pen.label} without the shift"), dashes=DASHES["dashed"])
+        unshifted = pen._replace(label=Label.of(method, {}, f"{pen.label}, no shift"), dashes=DASHES["dashed"])
         pens |= {method: pen, f"{method}-unshifted": unshifted}
     yield "replication/shift.png", figures.draw(only([*pens], overview), pens)[f"{overview.name}.png"]
 
