@@ -36,13 +36,12 @@ def iqms() -> Rows:
 
 
 def gains_from_the_shift() -> Rows:
-    found = {name: each.comparison.scores for name, each in report_of("replication").last_findings.items()}
-    pairs = {name: [(m, f"{m}-unshifted") for m in PAPERS_METHODS if f"{m}-unshifted" in found[name]] for name in found}
     yield ["What the shift adds to", "Background", "Gap in IQM"]
-    for background in filter(pairs.get, pairs):
-        tables = {method: found[background][method] for pair in pairs[background] for method in pair}
-        gaps = differences(tables, pairs[background])
-        for pair in pairs[background]:
+    for background, findings in report_of("replication").last_findings.items():
+        tables = findings.comparison.scores
+        pairs = [(method, f"{method}-unshifted") for method in PAPERS_METHODS if f"{method}-unshifted" in tables]
+        gaps = differences({method: tables[method] for pair in pairs for method in pair}, pairs)
+        for pair in pairs:
             yield [f"`{pair[0]}`", f"`{background}`", with_interval(gaps[pair].iqm)]
 
 
