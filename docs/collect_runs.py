@@ -1,4 +1,4 @@
-"""Adds a study's finished runs to its CSV files, so that its grid can be trained in parts."""
+"""Adds a study's finished and diverged runs to its CSV files, so that its grid can be trained in parts."""
 
 import argparse
 from pathlib import Path
@@ -7,13 +7,17 @@ import numpy as np
 import pandas as pd
 from study_scores import STUDIES
 
-from q2bench.results.record import RECORD, Record, Status, read_record, run_folders
+from q2bench.report.reading.record_curves import curves_of
+from q2bench.results.record import RECORD, Record, read_record, run_folders
 
 RUN = ["task", "background", "method", "seed"]
 
 
 def scores_of(record: Record) -> pd.DataFrame:
-    return pd.DataFrame({"step": record.eval.step, "return": np.mean(record.eval.returns, axis=1)})
+    """NaN marks a divergence, as in any score file. Leaving such a run out would flatter its method."""
+    curve = curves_of([record])[0]
+    has_diverged = [curve.has_diverged(step) for step in curve.steps]
+    return pd.DataFrame({"step": curve.steps, "return": np.where(has_diverged, np.nan, curve.returns)})
 
 
 def probes_of(record: Record) -> pd.DataFrame:
@@ -35,6 +39,7 @@ def distance_curve_of(record: Record) -> pd.DataFrame:
 
 FILES = {
     "replication": {"scores": scores_of, "probes": probes_of, "distances": distances_of},
+    "longer": {"scores": scores_of, "distances": distances_of},
     "full-size": {"scores": scores_of, "distances": distance_curve_of},
 }
 
@@ -48,11 +53,12 @@ def collect(results: Path, study: Path) -> None:
         tables = [pd.read_csv(file, dtype={"probed_on": str}, float_precision="round_trip")] if file.exists() else []
         known = {run for table in tables for run in table[RUN].itertuples(index=False, name=None)}
         for record in records:
-            if record.status == Status.FINISHED and record.key not in known and len(rows := rows_of(record)):
+            if record.status.is_done and record.key not in known and len(rows := rows_of(record)):
                 tables.append(rows.assign(**record.key._asdict())[[*RUN, *rows]])
-        pd.concat(tables).sort_values(RUN, kind="stable").to_csv(file, index=False)
+        missing = "NaN" if name == "scores" else ""
+        pd.concat(tables).sort_values(RUN, kind="stable").to_csv(file, index=False, na_rep=missing)
     for record in records:
-        if record.status != Status.FINISHED:
+        if not record.status.is_done:
             print(f"Left out {record.key}, which is {record.status}.")
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import kendalltau
 
+from q2bench.report.reading.sources import load_suites
 from q2bench.results.record import RECORD, Record, Status, write_record
 from q2bench.suite.resolve import load_suite
 from tests.helpers import ROOT
@@ -62,3 +63,18 @@ def test_collecting_adds_finished_runs_and_never_replaces_one(script, tmp_path):
     assert pd.read_csv(small / "probes.csv")["probe/state"].tolist() == [0.5, 0.5]
     assert pd.read_csv(small / "distances.csv")["last"].tolist() == [0.25, 0.25]
     assert pd.read_csv(full / "distances.csv")[["step", "distance_to_bound"]].values.tolist() == [[100, 0.25]] * 2
+
+
+def test_a_collected_run_that_diverged_still_counts_and_scores_nothing_from_then_on(script, tmp_path):
+    spec = load_suite("study-longer").runs[0]
+    record = Record(spec.key, spec.config(), spec.identity({}), Status.DIVERGED, step=70_000)
+    record.eval.add(0, [10.0], 0.0)
+    record.eval.add(50_000, [300.0], 0.0)
+    record.log("distance_to_bound", 100, 0.25)
+    (folder := tmp_path / "results" / str(record.key)).mkdir(parents=True)
+    write_record(record, folder / RECORD)
+    (study := tmp_path / "longer").mkdir()
+    for _ in range(2):  # The second time rewrites the rows that it finds.
+        script("collect_runs").collect(tmp_path / "results", study)
+        (curve,) = load_suites([study / "scores.csv"])[0].curves()
+        assert (curve.returns.tolist(), curve.diverged_at) == ([10, 300, 0, 0, 0], 100_000)
