@@ -8,6 +8,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 AsList = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 """Lets a single value stand for a list of one."""
 LARGEST_COUNT = 2**63 - 1
+PLAIN_WORDS = {
+    **dict.fromkeys(["bool_type", "bool_parsing"], "true or false"),
+    **dict.fromkeys(["int_type", "int_parsing", "int_from_float"], "a whole number"),
+    **dict.fromkeys(["float_type", "float_parsing"], "a number"),
+    "string_type": "text",
+}
+"""By the type of pydantic's error."""
 
 
 class Section(BaseModel):
@@ -22,9 +29,10 @@ def changed_values(section: BaseModel) -> dict[str, Any]:
 
 
 def complaint(model: type[BaseModel], error: Mapping[str, Any]) -> str:
-    """What pydantic says of one field, but with the limit where a count is too large for it to read."""
+    """What pydantic says of one field, in plain words, and with the limit where a count is too large for it to read."""
     if error["type"] != "int_parsing_size":
-        return error["msg"]
+        wanted = PLAIN_WORDS.get(error["type"])
+        return f"Input should be {wanted}" if wanted else error["msg"]
     try:
         model.model_validate({error["loc"][0]: -LARGEST_COUNT if str(error["input"])[0] == "-" else LARGEST_COUNT})
     except ValidationError as invalid:

@@ -109,9 +109,10 @@ def merge(model: type[Model], assignments: Iterable[Assignment], owner: str, sec
         errors = invalid.errors()
         name = str(errors[0]["loc"][0]) if errors[0]["loc"] else ""
         # A union reports once for each of its members.
-        wanted = " or ".join(
+        complaints = (
             complaint(model, e).removeprefix("Input ") for e in errors if e["loc"][:1] == errors[0]["loc"][:1]
         )
+        wanted = ", or ".join(complaints).replace(", or should be ", ", or ")
         if name not in winners:
             raise InputError(f"{owner}: {f'{section}.{name}' if name else section}: {wanted}.") from invalid
         culprit = winners[name]
