@@ -11,6 +11,7 @@ from q2bench.campaign.preflight import try_out
 from q2bench.envs.env import Env
 from q2bench.errors import InputError
 from q2bench.results.record import RECORD, Status, has_checkpoint, read_record, write_record
+from tests import helpers
 from tests.helpers import HERE, make_spec, numbers_of, train_here, write
 
 HOPPER = {"name": "hopper", "gym": "Hopper-v5", "returns": [0, 3500]}
@@ -69,6 +70,13 @@ def test_a_manipulation_task_which_compiles_each_episode_anew_follows_its_seed()
         first, other, again = ((env.reset(seed), env.step(np.ones(9)).frame)[1] for seed in (0, 1, 0))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.mark.slow
+def test_a_task_with_cameras_of_its_own_is_told_to_turn_them_off():
+    task = "{use: 'dm_control.manipulation:load', params: {environment_name: reach_duplo_vision}, returns: [0, 250]}"
+    refusal = helpers.q2bench("run", helpers.tiny_suite(tasks=task), "--dry-run", status=2, cold=True, MUJOCO_GL="off")
+    assert "take `_features` in place of `_vision`" in refusal.stderr
 
 
 @pytest.mark.parametrize(

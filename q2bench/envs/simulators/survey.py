@@ -1,5 +1,6 @@
 """Learning the sizes of a user's task by playing it for a moment. Nothing is drawn."""
 
+import re
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,17 @@ TRIAL_STEPS = 20
 
 
 def surveyed(task: Task) -> Task:
+    try:
+        return _measured(task)
+    except Exception as error:  # Each library has its own kind.
+        if not re.search("OpenGL (context|rendering backend)", str(error)):
+            raise
+        cause = "it draws pictures of its own, and OpenGL is not set up for that. Q2Bench draws the frames itself"
+        remedy = "Turn its cameras off. Of dm_control's manipulation tasks, take `_features` in place of `_vision`"
+        raise InputError(f"{cause}. {remedy}.") from error
+
+
+def _measured(task: Task) -> Task:
     with closing(make_simulator(task)) as simulator:
         limit = min(filter(None, [task.time_limit, simulator.step_limit]), default=None)
         simulator.reset(np.random.SeedSequence(0))
