@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 
 from q2bench.agent.compile.paths import UpdatePath
@@ -28,6 +29,7 @@ from q2bench.results.inputs import UNKNOWN, with_inputs
 from q2bench.results.locks import Leases
 from q2bench.results.record import Status
 from q2bench.results.store_suite import store_suite, with_stored_versions
+from q2bench.suite.assignments import NAME_RUNS
 from q2bench.suite.resolve import Suite, load_suite
 from q2bench.training.process import Machine
 from q2bench.utils.names import counted
@@ -216,11 +218,14 @@ class Campaign:
 
 
 def needed_suites(suite: Suite, backgrounds: Path) -> list[Suite]:
-    """Those that it names by their files, to be trained before it. Only their runs on its tasks are taken."""
-    found, tasks = [], {spec.key.task for spec in suite.runs}
-    for name, path in suite.resolver.needed_suites.items() if suite.resolver else ():
+    """Those that its runs name by their files, to be trained before it. Only their runs on those tasks are taken."""
+    found = []
+    for name, path in suite.resolver.named_files.items() if suite.resolver else ():
+        tasks = {spec.key.task for spec in suite.runs if name in attrgetter(*NAME_RUNS)(spec.settings)}
+        if not tasks:  # A later setting replaced it, or `--only` left its runs out.
+            continue
         needed = load_suite(str(path), backgrounds=backgrounds)
-        if needed.name == suite.name or (needed.resolver and needed.resolver.needed_suites):
+        if needed.name == suite.name or (needed.resolver and needed.resolver.named_files):
             raise InputError(f"{path} names a suite's file in its turn. Run it yourself, and name it here as {name}.")
         found.append(replace(needed, runs=[spec for spec in needed.runs if spec.key.task in tasks] or needed.runs))
     return found

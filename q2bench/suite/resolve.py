@@ -211,8 +211,8 @@ class Resolver:
         # Most cells get a section from the very same assignments.
         self._merge: Callable[..., Any] = cache(assignments.merge)
         self._parts, self._by_name = AgentParts(), cache(self._name_its_suite)
-        self.needed_suites: dict[str, Path] = {}
-        """By name, the suite files that its settings build on."""
+        self.named_files: dict[str, Path] = {}
+        """By name, the suite files that its settings name, even those settings that later ones replace."""
 
     def spec(self, cell: Cell, options: Sequence[str]) -> RunSpec:
         """The spec that every seed of one cell shares. `options` are those of `--set`."""
@@ -265,7 +265,7 @@ class Resolver:
             return assignment
         with located(assignment.where):
             source = read_source(locate(assignment.value, assignment.folder))
-        self.needed_suites[_name(source)] = source.path
+        self.named_files[_name(source)] = source.path
         return replace(assignment, value=_name(source))
 
     def _assignments(self, task: str, background: str, variant: Variant, options: Sequence[str]) -> list[Assignment]:

@@ -11,7 +11,7 @@ from torch import nn
 
 import q2bench as api
 from q2bench.backgrounds.background import Background
-from q2bench.campaign.campaign import Campaign
+from q2bench.campaign.campaign import Campaign, needed_suites
 from q2bench.errors import InputError
 from q2bench.probes.measures import Probes
 from q2bench.results.episodes import EPISODES, held_out, read_episodes, training_episodes
@@ -90,6 +90,25 @@ def test_data_that_is_not_what_its_suite_says_is_refused(old, new, message):
     run_here(write("teacher.yaml", text.replace(old, new)), "--only", "seed=0")
     with pytest.raises(InputError, match=message):
         planned()
+
+
+@pytest.mark.parametrize(
+    ("more", "settings", "only", "tasks"),
+    [
+        ("", [], [], ["finger-spin", "walker-walk"]),
+        ("", [], ["task=walker-walk"], ["walker-walk"]),
+        ("", ["eval.probes=false"], [], []),
+        ("eval: {probes: false}", [], [], []),
+        ("overrides: [{when: {task: finger-spin}, set: {eval.probes: false}}]", [], [], ["walker-walk"]),
+        ("overrides: [{when: {method: q2}, set: {eval.probes: false}}]", [], ["method=q2"], []),
+    ],
+)
+def test_a_teacher_is_trained_only_for_the_runs_that_use_it(more, settings, only, tasks):
+    grid = "tasks: [finger-spin, walker-walk]\nbackgrounds: [clean]\nmethods: [sac, q2]\nseeds: 1\n"
+    write("teacher.yaml", grid.replace(", q2", ""))
+    write("probed.yaml", grid + "eval: {probes: ./teacher.yaml}")
+    suite = load_suite(str(write("mine.yaml", f"extends: ./probed.yaml\n{grid}{more}")), settings, only)
+    assert [spec.key.task for each in needed_suites(suite, Path("backgrounds")) for spec in each.runs] == tasks
 
 
 def test_early_and_late_episodes_are_apart_and_replays_capacity_thins_them(teacher):
