@@ -25,6 +25,7 @@ from q2bench.report.statistics.bootstrap import Estimate
 from q2bench.report.statistics.comparison import Band
 
 OF_REPORTS = {
+    "longer": {"tasks-clean": "tasks"},
     "noise": {"tasks-clean": "tasks-clean", "tasks-noise": "tasks-noise"},
     "stable": {"tasks-clean": "tasks"},
 }
@@ -43,9 +44,10 @@ def tables() -> Iterator[tuple[Path, str]]:
     """Each with the page that it stands on."""
     by_page = {
         "README.md": [tabulate_claims.of_the_paper()],
+        "longer/README.md": [tabulate_replication.iqms("longer")],
         "noise/README.md": [tabulate_claims.of_study("noise")],
         "replication/README.md": [
-            tabulate_replication.iqms(),
+            tabulate_replication.iqms("replication"),
             tabulate_replication.gains_from_the_shift(),
             tabulate_claims.of_study("replication"),
             tabulate_replication.rankings(),

@@ -1,4 +1,4 @@
-"""The tables on the page of `study-replication`, from the CSV files beside it."""
+"""The tables on the pages of `study-replication` and of its follow-up, from the CSV files beside them."""
 
 from functools import cache
 
@@ -26,8 +26,8 @@ def runs(table: pd.DataFrame, column: str, background: str, step: int) -> dict[s
     return {method: rows.to_numpy() for method, rows in wide.groupby("method")}
 
 
-def iqms() -> Rows:
-    comparisons = {name: each.comparison for name, each in report_of("replication").last_findings.items()}
+def iqms(study: str) -> Rows:
+    comparisons = {name: each.comparison for name, each in report_of(study).last_findings.items()}
     yield ["Method", *(f"On `{name}`, {len(each.scores['sac'])} seeds" for name, each in comparisons.items())]
     on_clean = comparisons["clean"].aggregates
     for method in sorted(on_clean, key=lambda method: -on_clean[method]["iqm"].value):
