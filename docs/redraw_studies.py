@@ -44,7 +44,7 @@ def tables() -> Iterator[tuple[Path, str]]:
     """Each with the page that it stands on."""
     by_page = {
         "README.md": [tabulate_claims.of_the_paper()],
-        "longer/README.md": [tabulate_replication.iqms("longer")],
+        "longer/README.md": [tabulate_replication.iqms("longer"), tabulate_claims.of_study("longer")],
         "noise/README.md": [tabulate_claims.of_study("noise")],
         "replication/README.md": [
             tabulate_replication.iqms("replication"),
